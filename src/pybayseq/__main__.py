@@ -1,0 +1,6 @@
+"""`python -m pybayseq`."""
+
+from pybayseq.cli import main
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,28 @@
+"""From counts that carry their sheet to a fit."""
+
+from dataclasses import replace
+
+from pybayseq.errors import InputError
+from pybayseq.kernels.pool import Pool, Progress, available_cores
+from pybayseq.methods import find_method
+from pybayseq.model.counts import Counts
+from pybayseq.model.experiment import build_experiment
+from pybayseq.options import Options
+from pybayseq.result import Fit
+
+
+def analyze(counts: Counts, options: Options, progress: Progress | None = None) -> Fit:
+    """Run the chosen method. Reading is done: `counts.samples` is the sheet."""
+    method = find_method(options.method)
+    method.check(options)
+    if counts.lengths is not None and "lengths" not in method.honours:
+        raise InputError(
+            f"Method {options.method} cannot allow for the feature lengths that came with these "
+            "counts. Choose another method, or set lengths to none."
+        )
+    pool = Pool(options.threads or available_cores(), progress)
+    experiment = build_experiment(counts, options, method.normalize, pool)
+    outcome = method.fit(experiment, options, pool)
+    if outcome.library_sizes is not None:
+        experiment = replace(experiment, library_sizes=outcome.library_sizes)
+    return Fit(experiment, options, outcome)

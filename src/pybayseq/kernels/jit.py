@@ -1,0 +1,31 @@
+"""The one place that calls numba's compiler."""
+
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any, TypeVar, cast
+
+import numba
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+# NumPy's error model drops the zero check from division; "contract" allows fused multiply-add.
+_FLAGS = {"nogil": True, "error_model": "numpy", "fastmath": {"contract"}, "no_cfunc_wrapper": True}
+
+
+def kernel(function: Function) -> Function:
+    """Compile a function that Python calls: serial, free of the GIL, cached where possible."""
+    compiled = numba.njit(**_FLAGS)(function)
+    with suppress(RuntimeError):  # no writable cache folder
+        compiled.enable_caching()
+    return cast("Function", compiled)
+
+
+def routine(function: Function) -> Function:
+    """Compile a function that only kernels call. It has no Python entry, which compiles faster."""
+    return cast("Function", numba.njit(**_FLAGS, no_cpython_wrapper=True)(function))
+
+
+def inline(function: Function) -> Function:
+    """A small routine that is expanded into its callers, so that its lanes stay in registers."""
+    flags = {**_FLAGS, "no_cpython_wrapper": True, "forceinline": True}
+    return cast("Function", numba.njit(**flags)(function))

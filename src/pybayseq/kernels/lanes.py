@@ -1,0 +1,265 @@
+"""Sixteen doubles as one numba value, so that scalar-looking code is SIMD code.
+
+`Lanes` has arithmetic and comparisons, and mixes freely with scalars. LLVM maps it to whatever the
+processor has (two AVX-512 registers, four AVX2, eight NEON), so nothing depends on a loop
+vectoriser. `Vectors` is a flat array of them. Both exist only inside compiled code; the classes
+below describe them to the type checker.
+"""
+
+import operator
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any, cast
+
+import numpy as np
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.core.typeconv import Conversion
+from numba.core.typing.templates import AbstractTemplate, infer_global
+from numba.extending import intrinsic, lower_builtin, lower_cast, models, register_model
+
+from pybayseq.arrays import Floats
+from pybayseq.kernels.jit import inline
+
+WIDTH = 16
+
+if TYPE_CHECKING:
+    Lanes = Any
+    Mask = Any
+    Vectors = Any
+else:
+    Lanes = Mask = Vectors = object
+
+DOUBLES = ir.VectorType(ir.DoubleType(), WIDTH)
+INTEGERS = ir.VectorType(ir.IntType(64), WIDTH)
+_BITS = ir.VectorType(ir.IntType(1), WIDTH)
+_INDEX = ir.IntType(32)
+FUSE = ("contract",)
+
+
+class _LanesType(types.Type):  # type: ignore[misc]
+    def unify(self, context: Any, other: Any) -> Any:
+        return self if isinstance(other, types.Float) else None
+
+    def can_convert_from(self, context: Any, other: Any) -> Any:
+        return Conversion.unsafe if isinstance(other, types.Number) else None
+
+
+class _MaskType(types.Type):  # type: ignore[misc]
+    pass
+
+
+class _VectorsType(types.Type):  # type: ignore[misc]
+    pass
+
+
+LANES, MASK, VECTORS = _LanesType("Lanes"), _MaskType("Mask"), _VectorsType("Vectors")
+_FLAT = types.float64[::1]
+register_model(_LanesType)(lambda manager, kind: models.PrimitiveModel(manager, kind, DOUBLES))
+register_model(_MaskType)(lambda manager, kind: models.PrimitiveModel(manager, kind, _BITS))
+register_model(_VectorsType)(
+    lambda manager, kind: models.StructModel(
+        manager,
+        kind,
+        [("owner", types.MemInfoPointer(types.float64)), ("data", types.CPointer(types.float64))],
+    )
+)
+
+
+def constant(value: float, kind: Any = DOUBLES) -> Any:
+    """An LLVM vector with `value` in every lane."""
+    return ir.Constant(kind, [value] * WIDTH)
+
+
+@lower_cast(types.Number, _LanesType)  # type: ignore[untyped-decorator]
+def _broadcast(context: Any, builder: Any, source: Any, target: Any, value: Any) -> Any:
+    scalar = context.cast(builder, value, source, types.float64)
+    first = builder.insert_element(ir.Constant(DOUBLES, ir.Undefined), scalar, _INDEX(0))
+    return builder.shuffle_vector(first, first, constant(0, ir.VectorType(_INDEX, WIDTH)))
+
+
+def call_llvm(builder: Any, name: str, result: Any, *args: Any, flags: tuple[str, ...] = ()) -> Any:
+    """Call LLVM's intrinsic `name` on vectors of doubles."""
+    kind = ir.FunctionType(result, [arg.type for arg in args])
+    function = cgutils.get_or_insert_function(builder.module, kind, f"llvm.{name}.v{WIDTH}f64")
+    return builder.call(function, args, fastmath=flags)
+
+
+def _define(function: Any, result: Any, kinds: tuple[Any, ...], emit: Callable[..., Any]) -> None:
+    """Teach numba `function` for these argument types; a number may stand in for `Lanes`.
+
+    The IR goes straight into the caller, so a use costs almost nothing to compile.
+    """
+
+    def accepts(given: Any, kind: Any) -> bool:
+        if kind == types.intp:
+            return isinstance(given, types.Integer)
+        return bool(given == kind or (kind == LANES and isinstance(given, types.Number)))
+
+    def generic(self: Any, args: tuple[Any, ...], keywords: Any) -> Any:
+        ours = function.__module__.startswith("pybayseq") or {LANES, MASK, VECTORS} & set(args)
+        if ours and len(args) == len(kinds) and all(map(accepts, args, kinds)):
+            return result(*kinds)
+        return None
+
+    template = type("Template", (AbstractTemplate,), {"key": function, "generic": generic})
+    infer_global(function, types.Function(template))
+    lower_builtin(function, *kinds)(lambda context, builder, _, args: emit(builder, *args))
+
+
+def primitive(result: Any, *kinds: Any) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
+    """Turn a function that emits IR, given a builder and arguments, into one that kernels call."""
+
+    def define(emit: Callable[..., Any]) -> Callable[..., Any]:
+        _define(emit, result, kinds, emit)
+        return emit
+
+    return define
+
+
+def _arithmetic(instruction: str) -> Callable[..., Any]:
+    return lambda builder, x, y: getattr(builder, instruction)(x, y, flags=FUSE)
+
+
+def _comparison(sign: str) -> Callable[..., Any]:
+    return lambda builder, x, y: builder.fcmp_ordered(sign, x, y)
+
+
+for _name, _code in {"add": "fadd", "sub": "fsub", "mul": "fmul", "truediv": "fdiv"}.items():
+    for _prefix in ("", "i"):
+        _define(getattr(operator, _prefix + _name), LANES, (LANES, LANES), _arithmetic(_code))
+for _name, _code in {"lt": "<", "le": "<=", "gt": ">", "ge": ">=", "eq": "=="}.items():
+    _define(getattr(operator, _name), MASK, (LANES, LANES), _comparison(_code))
+_define(operator.neg, LANES, (LANES,), lambda builder, x: builder.fneg(x))
+_define(abs, LANES, (LANES,), lambda builder, x: call_llvm(builder, "fabs", DOUBLES, x))
+_define(operator.and_, MASK, (MASK, MASK), lambda builder, x, y: builder.and_(x, y))
+_define(operator.or_, MASK, (MASK, MASK), lambda builder, x, y: builder.or_(x, y))
+_define(operator.invert, MASK, (MASK,), lambda builder, x: builder.not_(x))
+
+
+@primitive(LANES, LANES)
+def splat(builder: Any, x: Any) -> Any:
+    """A number in every lane."""
+    return x
+
+
+@primitive(LANES)
+def lane_numbers(builder: Any) -> Any:
+    """0, 1, ... 15."""
+    return ir.Constant(DOUBLES, [float(lane) for lane in range(WIDTH)])
+
+
+@primitive(LANES, MASK, LANES, LANES)
+def where(builder: Any, mask: Any, x: Any, y: Any) -> Any:
+    """`x` where the mask holds and `y` elsewhere."""
+    return builder.select(mask, x, y)
+
+
+@primitive(LANES, LANES, LANES)
+def minimum(builder: Any, x: Any, y: Any) -> Any:
+    """The smaller in each lane; `y` where either is NaN."""
+    return builder.select(builder.fcmp_ordered("<", x, y), x, y)
+
+
+@primitive(LANES, LANES, LANES)
+def maximum(builder: Any, x: Any, y: Any) -> Any:
+    """The larger in each lane; `y` where either is NaN."""
+    return builder.select(builder.fcmp_ordered(">", x, y), x, y)
+
+
+@primitive(LANES, LANES)
+def sqrt(builder: Any, x: Any) -> Any:
+    return call_llvm(builder, "sqrt", DOUBLES, x)
+
+
+@primitive(types.float64, LANES)
+def total(builder: Any, x: Any) -> Any:
+    """The sum of the lanes."""
+    zero = ir.DoubleType()(-0.0)
+    return call_llvm(builder, "vector.reduce.fadd", zero.type, zero, x, flags=("reassoc",))
+
+
+@primitive(types.float64, LANES)
+def largest(builder: Any, x: Any) -> Any:
+    """The largest of the lanes, none of which may be NaN."""
+    return call_llvm(builder, "vector.reduce.fmax", ir.DoubleType(), x, flags=("nnan",))
+
+
+@primitive(types.float64, LANES, types.intp)
+def lane(builder: Any, x: Any, index: Any) -> Any:
+    """One lane's value."""
+    return builder.extract_element(x, index)
+
+
+@primitive(types.boolean, MASK)
+def anywhere(builder: Any, mask: Any) -> Any:
+    """Whether the mask holds in any lane."""
+    packed = builder.bitcast(mask, ir.IntType(WIDTH))
+    return builder.icmp_unsigned("!=", packed, packed.type(0))
+
+
+def _address(builder: Any, vectors: Any, index: Any) -> Any:
+    data = builder.bitcast(builder.extract_value(vectors, 1), DOUBLES.as_pointer())
+    return builder.gep(data, [index])
+
+
+def _get(builder: Any, vectors: Any, index: Any) -> Any:
+    return builder.load(_address(builder, vectors, index), align=8, typ=DOUBLES)
+
+
+def _set(builder: Any, vectors: Any, index: Any, value: Any) -> Any:
+    builder.store(value, _address(builder, vectors, index), align=8)
+    return ir.Constant(ir.IntType(8).as_pointer(), None)
+
+
+_define(operator.getitem, LANES, (VECTORS, types.intp), _get)
+_define(operator.setitem, types.none, (VECTORS, types.intp, LANES), _set)
+
+
+def _view(typing_context: Any, array: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        source = context.make_array(array)(context, builder, args[0])
+        result = cgutils.create_struct_proxy(VECTORS)(context, builder)
+        result.owner, result.data = source.meminfo, source.data
+        context.nrt.incref(builder, VECTORS, result._getvalue())
+        return result._getvalue()
+
+    usable = isinstance(array, types.Array) and array.layout == "C" and array.dtype == types.float64
+    return (VECTORS(array), emit) if usable else None
+
+
+view = cast("Callable[[Floats], Vectors]", intrinsic(_view))
+"""A C-contiguous array of doubles as `Vectors`: item i is elements 16 i to 16 i + 15. Unchecked."""
+
+
+@inline
+def aligned(size: int) -> Floats:
+    """`size` zeros that start on a cache line, since a load that straddles two costs double."""
+    raw = np.zeros(size + 8)
+    start = (-np.int64(raw.ctypes.data) % 64) // 8
+    return raw[start : start + size]
+
+
+@inline
+def vectors(count: int) -> Vectors:
+    """Scratch space for `count` vectors, all zero."""
+    return view(aligned(count * WIDTH))
+
+
+@inline
+def gather(matrix: Floats, start: int, tile: Floats) -> None:
+    """Transpose 16 rows from `start` into `tile`, so that `view(tile)[j]` is their column j.
+
+    Past the last row, that row repeats; a matrix of one row therefore serves for every feature.
+    """
+    for index in range(WIDTH):
+        row = min(start + index, matrix.shape[0] - 1)
+        for column in range(matrix.shape[1]):
+            tile[column * WIDTH + index] = matrix[row, column]
+
+
+@inline
+def scatter(value: Lanes, start: int, out: Floats) -> None:
+    """Write the lanes to `out[start:]`, as far as it reaches."""
+    for index in range(min(WIDTH, len(out) - start)):
+        out[start + index] = lane(value, index)

@@ -1,0 +1,1 @@
+"""What an analysis is about, as plain frozen values."""

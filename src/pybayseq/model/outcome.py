@@ -1,0 +1,32 @@
+"""What a method returns."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from pybayseq.arrays import Array, Floats
+from pybayseq.model.posteriors import Posteriors
+
+Columns = dict[str, Array]
+"""Columns of a results table, in order, each with one value for every feature.
+
+There is always `prob_de` or `pvalue`, NaN for a feature without a result. `fdr` follows from it,
+and `status` is `all_zero` or `ok`, unless the method gives its own. Text has dtype object.
+"""
+
+
+@dataclass(frozen=True, eq=False)
+class Outcome:
+    """Arrays and JSON only, so that it is saved and loaded whole."""
+
+    columns: Columns
+    state: dict[str, Array] = field(default_factory=dict)
+    """Numeric arrays from which the method answers for a contrast, without learning again."""
+    learned: dict[str, Any] = field(default_factory=dict)
+    """Priors and other estimates for the whole data set, as they go into run.json."""
+    notes: tuple[str, ...] = ()
+    """What the method decided or found, as sentences."""
+    warnings: tuple[str, ...] = ()
+    """Reasons not to trust the result, as sentences."""
+    posteriors: Posteriors | None = None
+    library_sizes: Floats | None = None
+    """Set by a method that refines the library sizes."""
