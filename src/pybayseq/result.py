@@ -1,6 +1,7 @@
 """What `fit` and `load` return."""
 
 import os
+from html import escape
 from pathlib import Path
 
 import pandas as pd
@@ -10,11 +11,19 @@ from pybayseq.io import results
 from pybayseq.kernels.pool import Pool, available_cores
 from pybayseq.methods import find_method
 from pybayseq.model.analysis import Analysis
+from pybayseq.model.stabilize import find_knee, stabilize
+from pybayseq.model.summary import summarize
 from pybayseq.model.tables import results_table
 
 
 class Fit(Analysis):
     """An analysis that can answer for any two groups, and save itself."""
+
+    @property
+    def stabilized(self) -> pd.DataFrame:
+        """Variance-stabilised counts, like log2 for large counts: for clustering and plots."""
+        values = stabilize(self.experiment.normalized, find_knee(self.experiment))
+        return pd.DataFrame(values, self.table.index, self.samples.index)
 
     def contrast(self, first: str, second: str, *, threshold: float | None = None) -> pd.DataFrame:
         """A results table for log2(first / second), without learning anything again.
@@ -38,3 +47,17 @@ class Fit(Analysis):
     def save(self, folder: str | os.PathLike[str]) -> None:
         """Write the results to a folder that `load` reads back whole."""
         results.save(self, Path(folder))
+
+    def __repr__(self) -> str:
+        return f"{summarize(self)}\n\n{self._leaders().to_string(float_format='{:.3g}'.format)}"
+
+    def _repr_html_(self) -> str:
+        lines = "<br>".join(map(escape, str(summarize(self)).splitlines()))
+        table = self._leaders().to_html(float_format="{:.3g}".format, border=0)
+        # The classes keep notebooks from reading a label between two $ as mathematics.
+        return f'<div class="tex2jax_ignore mathjax_ignore"><p>{lines}</p>{table}</div>'
+
+    def _leaders(self) -> pd.DataFrame:
+        """The strongest few features, in the columns that matter most."""
+        top = self.top(n=5)
+        return top.filter(["mean", "log2fc", "prob_de", "pvalue", "fdr", "order"])

@@ -1,0 +1,71 @@
+"""An analysis in plain sentences, for the prompt, the notebook and the report."""
+
+from dataclasses import dataclass
+
+from pybayseq.errors import listing
+from pybayseq.model.analysis import Analysis
+
+_SHALLOW = 0.1  # of the median library size: rarely by design, and often a failed library
+
+
+@dataclass(frozen=True)
+class Summary:
+    compared: str
+    found: str
+    direction: str
+    warnings: tuple[str, ...]
+    notes: tuple[str, ...]
+
+    def __str__(self) -> str:
+        warnings = (f"Warning: {text}" for text in self.warnings)
+        return "\n".join([self.compared, self.found, self.direction, *warnings, *self.notes])
+
+
+def summarize(analysis: Analysis) -> Summary:
+    return Summary(
+        _compared(analysis),
+        _found(analysis),
+        analysis.direction,
+        (*analysis.warnings, *_depth_warnings(analysis)),
+        analysis.notes,
+    )
+
+
+def percent(share: float) -> str:
+    """0.05 as 5%, and 0.001 as 0.1%."""
+    return f"{100 * share:g}%"
+
+
+def _compared(analysis: Analysis) -> str:
+    sizes = analysis.experiment.design.replicates
+    *rest, last = (f"{x} (n = {n:,})" for x, n in zip(analysis.groups, sizes, strict=True))
+    return f"Compared {', '.join(rest)} and {last} by method {analysis.options.method}."
+
+
+def _found(analysis: Analysis) -> str:
+    table, level = analysis.table, analysis.options.fdr
+    called = table["fdr"] <= level
+    number, tested = int(called.sum()), int(table["fdr"].notna().sum())
+    text = (
+        f"{f'{number:,}' if number else 'None'} of {tested:,} features with a result "
+        f"differ{'s' if number < 2 else ''} at a false discovery rate of {percent(level)}"
+    )
+    if number and "log2fc" in analysis.outcome.columns:
+        change = table["log2fc"][called]
+        text += f": {(change > 0).sum():,} up and {(change < 0).sum():,} down"
+    if left := len(table) - tested:
+        reasons = table["status"][table["fdr"].isna()].value_counts()
+        why = ", ".join(f"{n:,} {x}" for x, n in reasons.items())
+        text += f". Another {left:,} {'has' if left == 1 else 'have'} no result ({why})"
+    return text + "."
+
+
+def _depth_warnings(analysis: Analysis) -> list[str]:
+    sizes = analysis.samples["library_size"]
+    shallow = sizes.index[sizes < _SHALLOW * sizes.median()]
+    if shallow.empty:
+        return []
+    return [
+        f"The library size of {listing(shallow)} is less than a tenth of the median. "
+        "Check that the sequencing worked."
+    ]
