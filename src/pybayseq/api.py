@@ -1,38 +1,59 @@
-"""`fit` and `read`."""
+"""`fit`, `read` and `load`."""
 
-from dataclasses import fields, replace
+import os
+from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from pybayseq.analyze import analyze
+from pybayseq.io import results
+from pybayseq.io.keywords import build, refuse_unknown, takes
+from pybayseq.io.progress import show_progress
+from pybayseq.io.reading import Reading
+from pybayseq.kernels.pool import Progress
 from pybayseq.model.counts import Counts
 from pybayseq.options import Options
 from pybayseq.result import Fit
 
 
-def read(counts: Any) -> Counts:
-    """A count table from a DataFrame or a tab-separated file."""
-    if isinstance(counts, Counts):
-        return counts
-    table = _frame(counts)
-    values = np.ascontiguousarray(table.to_numpy(float))
-    return Counts(values, pd.DataFrame(index=table.index), pd.DataFrame(index=table.columns))
-
-
-def fit(counts: Any, samples: Any = None, **keywords: Any) -> Fit:
-    """Find the features that differ between groups."""
-    table = read(counts)
+@takes(Reading)
+def read(counts: Any = None, samples: Any = None, **keywords: Any) -> Counts:
+    """Counts joined to their sample sheet."""
+    refuse_unknown(keywords, Reading)
+    if isinstance(counts, list):
+        (counts,) = counts
+    if not isinstance(counts, Counts):
+        table = _frame(counts)
+        values = np.ascontiguousarray(table.to_numpy(float))
+        counts = Counts(values, pd.DataFrame(index=table.index), pd.DataFrame(index=table.columns))
     if samples is not None:
         sheet = _frame(samples).astype(str)
-        table = replace(
-            table.take_samples(table.samples.index.get_indexer(sheet.index)), samples=sheet
-        )
-    for field in fields(Options):
-        if isinstance(keywords.get(field.name), str) and "list" in str(field.type):
-            keywords[field.name] = [keywords[field.name]]
-    return analyze(table, Options(**keywords))
+        chosen = counts.take_samples(counts.samples.index.get_indexer(sheet.index))
+        counts = replace(chosen, samples=sheet)
+    return counts  # type: ignore[no-any-return]
+
+
+def prepare(counts: Any, samples: Any = None, **keywords: Any) -> tuple[Counts, Options]:
+    """What `analyze` takes, from the arguments of `fit`."""
+    refuse_unknown(keywords, Options, Reading)
+    return read(counts, samples), build(Options, keywords)
+
+
+@takes(Options, Reading)
+def fit(
+    counts: Any = None, samples: Any = None, *, progress: bool | Progress = False, **keywords: Any
+) -> Fit:
+    """Find the features that differ between groups."""
+    with show_progress(progress) as report:
+        return analyze(*prepare(counts, samples, **keywords), report)
+
+
+def load(folder: str | os.PathLike[str]) -> Fit:
+    """The fit that `save` or `pybayseq run` wrote to a folder."""
+    return Fit(*results.read_files(Path(folder), results.read_record(Path(folder))))
 
 
 def _frame(source: Any) -> pd.DataFrame:

@@ -1,15 +1,83 @@
-"""The command line. Each command is a function in a module of its name, with light imports."""
+"""The command line. Each command is a function in a module of its name, with light imports.
 
+Commands raise; only `main` turns an error into a message and an exit status.
+"""
+
+import os
+import re
+import sys
+from collections.abc import Sequence
+from importlib import import_module
 from importlib.util import find_spec
+from typing import get_origin
+
+from cyclopts import App, CycloptsError, Parameter
+
+from pybayseq import __version__
+from pybayseq.errors import InputError, UsageError
 
 COMMANDS = ("run", "demo", "report", "compare", "check", "simulate", "study")
+BAD_DATA, BAD_USAGE, INTERRUPTED = 1, 2, 130
 
 
-def main() -> None:
-    from cyclopts import App
+def main(arguments: Sequence[str] | None = None) -> int:
+    """Run a command, and return the exit status."""
+    try:
+        app = _app()
+        tokens = _split_lists(app, sys.argv[1:] if arguments is None else arguments)
+        command, bound, _ = app.parse_args(tokens, print_error=False, exit_on_error=False)
+        command(*bound.args, **bound.kwargs)
+        sys.stdout.flush()
+    except CycloptsError as error:
+        return _fail(f"{error} See --help.", BAD_USAGE)
+    except InputError as error:
+        return _fail(str(error), BAD_USAGE if isinstance(error, UsageError) else BAD_DATA)
+    except BrokenPipeError:  # such as `| head`: the reader has all it wants
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    except OSError as error:
+        place = f": {error.filename}" if error.filename else ""
+        return _fail(f"{error.strerror or error}{place}. Earlier results are unchanged.", BAD_DATA)
+    except MemoryError:
+        return _fail("Out of memory. Analyse fewer samples or features at once.", BAD_DATA)
+    except KeyboardInterrupt:
+        print("Interrupted.", file=sys.stderr)
+        return INTERRUPTED
+    return 0
 
-    app = App(name="pybayseq")
-    for name in COMMANDS:
+
+def _app() -> App:
+    app = App(
+        name="pybayseq",
+        help="Differential expression for sequencing counts.",
+        version=__version__,
+        help_format="plaintext",
+        default_parameter=Parameter(negative_iterable=(), json_list=False, json_dict=False),
+    )
+    for order, name in enumerate(COMMANDS):
         if find_spec(f"{__name__}.{name}"):
-            app.command(f"{__name__}.{name}:{name}", name=name)
-    app()
+            function = getattr(import_module(f"{__name__}.{name}"), name)
+            app.command(function, name=name, sort_key=order)
+    return app
+
+
+def _split_lists(app: App, arguments: Sequence[str]) -> list[str]:
+    r"""Read `--flag a,b` as `--flag=a --flag=b` where the flag takes a list; `\,` is a comma."""
+    if not arguments or arguments[0] not in COMMANDS or arguments[0] not in app:
+        return list(arguments)
+    flags = app[arguments[0]].assemble_argument_collection()
+    lists = {name for flag in flags if get_origin(flag.hint) is list for name in flag.names}
+    tokens, rest = [], list(arguments)
+    while rest:
+        flag, equals, value = (token := rest.pop(0)).partition("=")
+        has_value = equals or (rest and not rest[0].startswith("--"))
+        if flag.startswith("--") and flag in lists and has_value:
+            items = re.split(r"(?<!\\),", value if equals else rest.pop(0))
+            tokens += [flag + "=" + item.strip().replace(r"\,", ",") for item in items]
+        else:
+            tokens.append(token)
+    return tokens
+
+
+def _fail(message: str, status: int) -> int:
+    print(f"pybayseq: error: {message}", file=sys.stderr)
+    return status

@@ -1,0 +1,48 @@
+"""Write a table as tab-separated text: fast, exact, and inert in a spreadsheet."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+_CELLS_AT_ONCE = 500_000
+_FORMULA = r"^\s*([=@]|[+-].*[\pL(])"
+_NUMBER = r"^[+-]?[\d.]+[eE][+-]?\d+$"
+
+
+def write_tsv(table: pd.DataFrame, path: Path, *, index: bool = True) -> None:
+    """Floats keep every digit and missing values are empty.
+
+    Text that a spreadsheet would take for a formula gets a leading apostrophe.
+    """
+    labels = [table.index.get_level_values(i) for i in range(table.index.nlevels * index)]
+    names = [*(label.name or "" for label in labels), *table.columns]
+    columns = [_column(x) for x in (*labels, *(column for _, column in table.items()))]
+    rows = 1 + _CELLS_AT_ONCE // len(columns)
+    with path.open("wb") as file:
+        file.write("\t".join(_column(pd.Index(map(str, names))).to_pylist()).encode() + b"\n")
+        for start in range(0, len(table), rows):
+            cells = [column.slice(start, rows).cast(pa.string()) for column in columns]
+            lines = pc.binary_join_element_wise(*cells, "\t", null_handling="replace")
+            block = pc.binary_join(pa.ListArray.from_arrays([0, len(lines)], lines), "\n")
+            file.writelines([block[0].as_buffer(), b"\n"])
+
+
+def _column(values: "pd.Index[Any] | pd.Series[Any]") -> pa.Array:
+    if isinstance(values.dtype, np.dtype) and values.dtype.kind in "iuf":
+        return pa.array(values.to_numpy(), from_pandas=True)
+    codes, distinct = values.factorize()
+    text = pa.array(list(map(str, distinct.tolist())), pa.string())
+    return _escaped(text).take(pa.array(codes, mask=codes < 0))
+
+
+def _escaped(text: pa.Array) -> pa.Array:
+    join, matches = pc.binary_join_element_wise, pc.match_substring_regex
+    if (formula := matches(text, _FORMULA)).true_count:
+        text = pc.if_else(pc.and_not(formula, matches(text, _NUMBER)), join("'", text, ""), text)
+    if (special := matches(text, '["\t\r\n]')).true_count:
+        text = pc.if_else(special, join('"', pc.replace_substring(text, '"', '""'), '"', ""), text)
+    return text
