@@ -24,6 +24,10 @@ _EVERY_METHOD = frozenset(
     ]
 )
 FEWEST_FEATURES = 20
+BAYSEQ_PAPER = (
+    "Hardcastle TJ, Kelly KA (2010). baySeq: empirical Bayesian methods for identifying "
+    "differential expression in sequence count data. BMC Bioinformatics 11:422."
+)
 
 
 @dataclass(frozen=True, kw_only=True)

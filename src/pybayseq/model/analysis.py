@@ -37,13 +37,13 @@ class Analysis:
     def posteriors(self) -> pd.DataFrame | None:
         """Features x patterns; None for a method that gives p-values."""
         found = self.outcome.posteriors
-        return found and tables.posteriors_table(self.experiment, found)
+        return None if found is None else tables.posteriors_table(self.experiment, found)
 
     @cached_property
     def leading_patterns(self) -> pd.DataFrame | None:
         """Each feature's likely patterns, one to a row; None for a method that gives p-values."""
         found = self.outcome.posteriors
-        return found and tables.leading_table(self.experiment, found)
+        return None if found is None else tables.leading_table(self.experiment, found)
 
     @cached_property
     def expected(self) -> "pd.Series[float] | None":

@@ -30,7 +30,7 @@ def check_counts(counts: Counts, *, as_counts: bool = False) -> None:
     if counts.lengths is not None:
         usable = np.isfinite(counts.lengths) & (counts.lengths > 0)
         if not usable.all():
-            ids = listing(counts.features.index[~usable.all(axis=1)])
+            ids = listing(counts.features.index[np.flatnonzero(~usable.all(axis=1))])
             raise InputError(f"Lengths must be positive numbers, and those of {ids} are not.")
 
 

@@ -32,9 +32,9 @@ def covariate_terms(sheet: pd.DataFrame, adjust: Sequence[str], membership: Ints
             if _confounded(groups, rest := [other for other in terms if other is not term]):
                 terms = rest
         raise InputError(
-            f"The groups are confounded with {listing(term.column for term in terms)}: a difference "
-            "between groups cannot be told from its effect. Leave it out of adjust, or compare "
-            "only groups that share its values."
+            f"The groups are confounded with {listing(term.column for term in terms)}: a "
+            "difference between groups cannot be told from its effect. Leave it out of adjust, or "
+            "compare only groups that share its values."
         )
     basis = np.full((len(membership), 1), len(membership) ** -0.5)
     independent = []

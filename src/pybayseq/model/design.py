@@ -39,7 +39,7 @@ class Design:
 
     @property
     def residual_df(self) -> int:
-        return len(self.membership) - len(self.groups) - self.covariates.shape[1]
+        return len(self.membership) - len(self.groups) - len(self.covariates.T)
 
     @property
     def comparisons(self) -> dict[str, int]:

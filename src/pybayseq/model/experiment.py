@@ -105,7 +105,7 @@ def _sizes(counts: Counts, options: Options, method: str, pool: Pool) -> tuple[F
         if missing := sorted(set(options.controls).difference(counts.features.index.astype(str))):
             raise InputError(f"These control features are not in the table: {listing(missing)}.")
         values = values[counts.features.index.astype(str).isin(options.controls)]
-        if len(empty := counts.samples.index[~values.any(axis=0)]):
+        if len(empty := counts.samples.index[values.sum(axis=0) == 0]):
             raise InputError(f"The control features have no counts in {listing(empty)}.")
     sizes, notes = library_sizes(values, method, pool)
     if len(empty := counts.samples.index[~(sizes > 0)]):

@@ -70,3 +70,12 @@ def parse_pattern(text: str, groups: Sequence[str]) -> Pattern:
     if absent := [label for j, label in enumerate(groups) if j not in number]:
         raise InputError(f"The pattern {text!r} leaves out {listing(absent)}. Name every group.")
     return canonical(number[j] for j in range(len(groups)))
+
+
+def order_name(ranks: Sequence[int], labels: Sequence[str]) -> str:
+    """Such as `C>A=B`, from each group's rank: 0 is highest, and a negative rank is left open."""
+    tiers = sorted({rank for rank in ranks if rank >= 0})
+    names = (
+        "=".join(x for x, rank in zip(labels, ranks, strict=True) if rank == tier) for tier in tiers
+    )
+    return ">".join(names) if len(tiers) > 1 else ""

@@ -1,0 +1,36 @@
+"""Sums over the rows of a mixture's likelihoods. Sixteen rows to a vector."""
+
+import numpy as np
+
+from pybayseq.arrays import Floats
+from pybayseq.kernels.elementary import log
+from pybayseq.kernels.jit import kernel
+from pybayseq.kernels.lanes import WIDTH, splat, total, vectors, view
+
+
+def tiled(matrix: Floats, fill: float) -> Floats:
+    """Rows x columns as tiles x columns x 16, with `fill` in the rows that complete the last."""
+    padded = np.full((-(-len(matrix) // WIDTH) * WIDTH, matrix.shape[1]), fill)
+    padded[: len(matrix)] = matrix
+    return padded.reshape(-1, WIDTH, matrix.shape[1]).swapaxes(1, 2).copy()
+
+
+@kernel
+def mixture_gradient(likelihoods: Floats, repeats: Floats, weights: Floats) -> Floats:
+    """The gradient in the weights of sum(repeats log(likelihoods . weights)), then that sum.
+
+    Both arrays are `tiled`.
+    """
+    columns = len(weights)
+    table, sums, out = view(likelihoods), vectors(columns + 1), np.empty(columns + 1)
+    for tile in range(len(likelihoods)):
+        marginal = splat(1e-300)
+        for j in range(columns):
+            marginal += weights[j] * table[tile * columns + j]
+        scale = view(repeats)[tile] / marginal
+        for j in range(columns):
+            sums[j] += scale * table[tile * columns + j]
+        sums[columns] += view(repeats)[tile] * log(marginal)
+    for j in range(columns + 1):
+        out[j] = total(sums[j])
+    return out

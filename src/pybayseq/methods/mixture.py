@@ -1,0 +1,56 @@
+"""Learn the weights of a mixture by maximum likelihood."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from pybayseq.arrays import Floats
+from pybayseq.kernels.mixture import mixture_gradient, tiled
+from pybayseq.kernels.pool import Pool, block_size
+
+_MOST_ROUNDS = 1000
+
+
+class Mixture:
+    """Rows x components of likelihoods, and how many features each row stands for."""
+
+    def __init__(self, likelihoods: Floats, repeats: Floats, pool: Pool) -> None:
+        self._likelihoods, self._repeats = tiled(likelihoods, 1.0), tiled(repeats[:, None], 0.0)
+        self._pool = Pool(pool.threads)
+
+    def expect(self, weights: Floats) -> tuple[Floats, float]:
+        """The expected number of features in each component, and the log likelihood."""
+
+        def work(block: slice) -> Floats:
+            return mixture_gradient(self._likelihoods[block], self._repeats[block], weights)
+
+        block = block_size(0.5 * len(weights)) // 16
+        sums = sum(self._pool.map("weights", work, len(self._repeats), block), np.zeros(1))
+        return weights * sums[:-1], float(sums[-1])
+
+
+def maximize(
+    step: Callable[[Floats], tuple[Floats, float]], start: Floats, tolerance: float
+) -> Floats:
+    """Run an EM step on positive weights until none moves by `tolerance`.
+
+    `step` gives the next weights and the objective at those it was given. Each round extrapolates
+    two steps (SQUAREM; Varadhan and Roland 2008) in the square roots of the weights, which keeps
+    them positive, and falls back on the plain steps if that does not gain.
+    """
+    weights, reach = start, 4.0
+    for _ in range(_MOST_ROUNDS):
+        once, _ = step(weights)
+        if np.abs(once - weights).max() < tolerance:
+            return once
+        twice, objective = step(once)
+        root = np.sqrt(weights)
+        change, bend = np.sqrt(once) - root, np.sqrt(twice) - 2 * np.sqrt(once) + root
+        length = float(np.clip(np.sqrt((change**2).sum() / ((bend**2).sum() + 1e-300)), 1, reach))
+        leap = np.maximum((root + 2 * length * change + length**2 * bend) ** 2, 1e-3 * twice)
+        landed, gained = step(leap)
+        if gained >= objective:
+            weights, reach = landed, reach * 4 if length == reach else reach
+        else:
+            weights, reach = twice, max(4.0, reach / 4)
+    return weights

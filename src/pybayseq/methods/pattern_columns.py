@@ -1,0 +1,46 @@
+"""The columns that the two pattern methods share."""
+
+import numpy as np
+
+from pybayseq.arrays import Array, Floats, Ints
+from pybayseq.kernels.pool import Pool
+from pybayseq.kernels.rows import distinct_rows
+from pybayseq.model.outcome import Columns
+from pybayseq.model.patterns import order_name, pattern_names, sets_of, spellings
+from pybayseq.model.posteriors import Posteriors
+
+
+def index_sets(patterns: Ints) -> tuple[list[tuple[int, ...]], list[list[int]]]:
+    """The distinct sets of groups, smallest first, and which of them make up each pattern."""
+    parts = [sets_of(pattern) for pattern in patterns.tolist()]
+    sets = sorted({members for part in parts for members in part}, key=lambda s: (len(s), s))
+    number = {members: i for i, members in enumerate(sets)}
+    return sets, [[number[members] for members in part] for part in parts]
+
+
+def best_pattern(posteriors: Posteriors, groups: tuple[str, ...]) -> Columns:
+    best, probability = posteriors.best()
+    names = np.array([*pattern_names(posteriors.patterns.tolist(), groups), ""], dtype=object)
+    return {
+        "pattern": names[np.where(np.isnan(probability), -1, best)],
+        "prob_pattern": probability,
+    }
+
+
+def order_column(ranks: Ints, groups: tuple[str, ...]) -> Array:
+    """Each feature's `order_name`, from features x groups of ranks."""
+    first, kind = distinct_rows(ranks.astype(float), Pool())
+    labels = spellings(groups)
+    return np.array([order_name(row, labels) for row in ranks[first].tolist()], dtype=object)[kind]
+
+
+def pair_columns(differ: Floats, ranks: Ints, pair: tuple[str, ...]) -> Columns:
+    """`prob_de` and what follows from it, for two groups in sorted order."""
+    both = Posteriors(np.array([[0, 0], [0, 1]]), np.column_stack([1 - differ, differ]))
+    return {"prob_de": differ, **best_pattern(both, pair), "order": order_column(ranks, pair)}
+
+
+def dispersion_band(means: Floats, quantiles: Floats) -> dict[str, list[float]]:
+    """The 10%, 50% and 90% points of a dispersion prior along abundance, for run.json."""
+    low, median, high = quantiles.T.tolist()
+    return {"mean": means.tolist(), "low": low, "median": median, "high": high}

@@ -1,0 +1,34 @@
+"""The distinct rows of a table: equal rows are equal work."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from pybayseq.arrays import Floats, Ints
+from pybayseq.kernels.pool import Pool
+from pybayseq.kernels.rows import distinct_rows
+
+
+@dataclass(frozen=True, eq=False)
+class Rows:
+    """In a shuffled order that depends only on their contents."""
+
+    counts: Floats
+    sizes: Floats
+    """What multiplies a rate to give an expected count: 1 x samples, or like `counts`."""
+    repeats: Floats
+    """How many features each row stands for."""
+    kind: Ints
+    """Each feature's row."""
+
+    @classmethod
+    def of(cls, counts: Floats, sizes: Floats, pool: Pool) -> "Rows":
+        first, kind = distinct_rows(np.hstack([counts, sizes]) if len(sizes) > 1 else counts, pool)
+        sizes = sizes.take(first, axis=0) if len(sizes) > 1 else sizes
+        return cls(counts.take(first, axis=0), sizes, np.bincount(kind).astype(float), kind)
+
+    def __len__(self) -> int:
+        return len(self.counts)
+
+    def sizes_of(self, chosen: slice | Ints) -> Floats:
+        return self.sizes[chosen] if len(self.sizes) > 1 else self.sizes
