@@ -46,8 +46,8 @@ class Prior(NamedTuple):
     """Chunks x FIELDS x 16. POSITION runs from -1 to 1 across a band's log dispersions."""
     terms: Floats
     """From `shared_terms`; empty where each row has sizes of its own."""
-    lowest: Floats
-    """Each chunk's lowest rate."""
+    highest: Floats
+    """Each chunk's highest rate."""
     starts: Ints
     """Each band's first chunk, and the number of chunks."""
     tables: Floats
@@ -113,10 +113,10 @@ def set_marginals(
 
     That constant is the same under every pattern. `rates` and `bands` are the rows' own.
     """
-    n, starts, lowest = len(samples), prior.starts, prior.lowest
+    n, starts, highest = len(samples), prior.starts, prior.highest
     node, term, table = view(prior.nodes), view(prior.terms), view(prior.tables)
     y, size, series = np.empty(n), np.empty(n), aligned(WIDTH)
-    found, to_series, cursors = vectors(len(lowest)), view(_TO_SERIES), starts[:-1].copy()
+    found, to_series, cursors = vectors(len(highest)), view(_TO_SERIES), starts[:-1].copy()
     for row in rows:
         count = 0.0
         for i in range(n):
@@ -133,7 +133,7 @@ def set_marginals(
                     coefficients += lane(rising, point) * to_series[point]
                 view(series)[0] = coefficients
                 while (
-                    cursors[band] + 1 < starts[band + 1] and lowest[cursors[band] + 1] < rates[row]
+                    cursors[band] + 1 < starts[band + 1] and highest[cursors[band]] < rates[row]
                 ):
                     cursors[band] += 1
                 before = kept

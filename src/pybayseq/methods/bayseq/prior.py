@@ -42,7 +42,7 @@ def arrange_prior(
     prior = marginals.Prior(
         chunks,
         marginals.shared_terms(chunks, np.ascontiguousarray(sizes[0])) if shared else np.empty(0),
-        chunks[:, marginals.RATE, 0].copy(),
+        chunks[:, marginals.RATE, -1].copy(),
         first,
         rising_tables(np.exp(-width * (floors[:, None] + (marginals.CHEBYSHEV_POINTS + 1) / 2))),
     )
