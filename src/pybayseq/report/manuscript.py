@@ -1,0 +1,117 @@
+"""What a manuscript needs: the methods in words, their references, and how to run them again."""
+
+import shlex
+from dataclasses import asdict
+from typing import Any
+
+from pybayseq.methods import find_method
+from pybayseq.model.analysis import Analysis
+from pybayseq.model.counts import Counts
+from pybayseq.model.summary import percent
+from pybayseq.options import Options
+
+_NORMALIZATIONS = {
+    "tmm": (
+        "the trimmed mean of M values",
+        "Robinson MD, Oshlack A (2010). A scaling normalization method for differential expression "
+        "analysis of RNA-seq data. Genome Biology 11:R25.",
+    ),
+    "median-ratio": (
+        "the median of ratios",
+        "Anders S, Huber W (2010). Differential expression analysis for sequence count data. "
+        "Genome Biology 11:R106.",
+    ),
+    "upper-quartile": (
+        "each sample's upper quartile",
+        "Bullard JH, Purdom E, Hansen KD, Dudoit S (2010). Evaluation of statistical methods for "
+        "normalization and differential expression in mRNA-Seq experiments. BMC Bioinformatics "
+        "11:94.",
+    ),
+    "quantile-sum": ("the sum of each sample's non-zero counts up to their upper quartile",),
+    "total": ("each sample's total count",),
+}
+_BENJAMINI_HOCHBERG = (
+    "Benjamini Y, Hochberg Y (1995). Controlling the false discovery rate: a practical and "
+    "powerful approach to multiple testing. Journal of the Royal Statistical Society B 57:289-300."
+)
+_SETTINGS = ("patterns", "pattern_priors", "contrast", "dispersion", "test", "structure", "outliers")
+
+
+def methods_paragraph(fit: Analysis, version: str) -> tuple[str, list[str]]:
+    """The paragraph, and the references that its numbers point to."""
+    options, method = fit.options, find_method(fit.options.method)
+    references: dict[str, tuple[int, str]] = {}
+
+    def cite(*works: str) -> str:
+        """A work is known by its first author and year, however it is spelled out."""
+        keys = [(x.split()[0] + "".join(filter(str.isdigit, x))[:4], x) for x in works]
+        numbers = [references.setdefault(key, (len(references) + 1, x))[0] for key, x in keys]
+        return f" [{', '.join(map(str, numbers))}]" if numbers else ""
+
+    features, samples = fit.experiment.counts.shape
+    given = _given(options)
+    settings = "".join(f", {name}={_plain(given[name])}" for name in _SETTINGS if name in given)
+    sentences = [
+        f"Counts of {features:,} features in {samples:,} samples from {len(fit.groups)} groups "
+        f"were analysed with pybayseq {version} (method {options.method}{settings})."
+    ]
+    if options.library_sizes:
+        sizes = "Library sizes were supplied with the samples"
+    else:
+        name, *works = _NORMALIZATIONS[options.normalize or method.normalize]
+        controls = f" from {len(options.controls):,} control features" if options.controls else ""
+        sizes = f"Library sizes were estimated{controls} by {name}{cite(*works)}"
+    refined = fit.outcome.library_sizes is not None
+    sentences.append(f"{sizes}{', and refined within the model' * refined}.")
+    if fit.experiment.counts.lengths is not None:
+        sentences.append("Expected counts were scaled by feature length.")
+    sentences.append(f"{method.description.removesuffix('.')}{cite(*method.citations)}.")
+    if options.adjust:
+        sentences.append(f"The model allowed for {' and '.join(options.adjust)}.")
+    control = (
+        f"by the method of Benjamini and Hochberg{cite(_BENJAMINI_HOCHBERG)}"
+        if "pvalue" in fit.outcome.columns
+        else "as the mean posterior probability of no difference among the features called"
+    )
+    sentences.append(
+        f"Features were called at a false discovery rate of {percent(options.fdr)}, "
+        f"computed {control}."
+    )
+    return " ".join(sentences), [work for _, work in references.values()]
+
+
+def reproduction(command: str, counts: Counts, options: Options, **more: Any) -> str:
+    """The shell command; or the Python call, if an input was not a file."""
+    arguments = dict(getattr(counts, "arguments", {}))
+    files = arguments.pop("counts", None)
+    keywords = {**arguments, **_given(options), **more}
+    if command == "run":
+        keywords["method"] = options.method  # a default may change between releases
+    if files is None or keywords.get("samples", "") is None:
+        parts = [repr(files[0] if len(files) == 1 else files) if files else "counts"]
+        if "samples" in keywords or (not arguments and options.group):
+            parts.append(repr(sheet) if (sheet := keywords.pop("samples", None)) else "samples")
+        parts += [f"{name}={value!r}" for name, value in keywords.items()]
+        return f"pybayseq.{'fit' if command == 'run' else command}({', '.join(parts)})"
+    words = ["pybayseq", command, *(f"./{x}" if x.startswith("-") else x for x in files)]
+    for name, value in {**keywords, "out": "results"}.items():
+        flag = name.replace("_", "-")
+        if isinstance(value, bool):
+            words.append(f"--{flag}" if value else f"--no-{flag}")
+        elif (text := _plain(value)).startswith("-"):
+            words.append(f"--{flag}={text}")
+        else:
+            words += [f"--{flag}", text]
+    return shlex.join(words)
+
+
+def _given(options: Options) -> dict[str, Any]:
+    """The options that were set and can change a result."""
+    return {k: v for k, v in asdict(options).items() if k in options.given() - {"threads"}}
+
+
+def _plain(value: Any) -> str:
+    """As the command line spells it."""
+    if isinstance(value, list | tuple):
+        return ",".join(str(item).replace(",", r"\,") for item in value)
+    return str(value)

@@ -1,0 +1,51 @@
+"""Views of one feature."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from pybayseq.arrays import Floats, Ints
+from pybayseq.errors import InputError
+from pybayseq.model.analysis import Analysis
+from pybayseq.model.posteriors import Posteriors
+from pybayseq.report.chart import DARK, Axis, Chart, Line, categories
+from pybayseq.report.views.patterns import normalized_rows
+from pybayseq.report.views.samples import group_points
+
+_LIKELY = 5
+
+
+def find_row(fit: Analysis, feature: object) -> int:
+    rows = np.flatnonzero(fit.table.index.astype(str) == str(feature))
+    if len(rows) != 1:
+        raise InputError(
+            f"{len(rows) or 'No'} features have the id {str(feature)!r}. Name one that has its own."
+        )
+    return int(rows[0])
+
+
+def counts(fit: Analysis, row: int) -> Chart:
+    """One `Points` for each group, then the means. The page fills these in for other features."""
+    design = fit.experiment.design
+    group = design.membership
+    place = (np.arange(len(group)) - design.bounds[group] + 0.5) / design.replicates[group]
+    points = group_points(fit, group + 0.6 * (place - 0.5), normalized_rows(fit, np.array([row]))[0])
+    ends = (np.arange(len(fit.groups))[:, None] + [-0.35, 0.35, np.nan]).ravel()
+    means = Line(ends, fit.experiment.group_means[row].repeat(3), DARK, weight="thin")
+    return Chart(
+        str(fit.table.index[row]),
+        "Each point is a sample, and each line its group's mean.",
+        categories(fit.groups),
+        Axis("Normalised count"),
+        [*(replace(layer, name="") for layer in points), means],
+        height=300,
+    )
+
+
+def likely_patterns(posteriors: Posteriors, rows: Ints) -> tuple[Ints, Floats]:
+    """These features' most probable few patterns, and their probabilities, in falling order."""
+    values = posteriors.values[rows]
+    if posteriors.index is not None:
+        return posteriors.index[rows, :_LIKELY], values[:, :_LIKELY]
+    columns = np.argsort(-values, axis=1)[:, :_LIKELY]
+    return columns, np.take_along_axis(values, columns, axis=1)

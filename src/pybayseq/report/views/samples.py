@@ -1,0 +1,175 @@
+"""Views of the samples: their sizes, and how alike they are."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pandas as pd
+
+from pybayseq.arrays import Array, Floats, Ints
+from pybayseq.model.analysis import Analysis
+from pybayseq.model.design import column_of, numbers_in, sorted_labels
+from pybayseq.model.stabilize import find_knee, stabilize
+from pybayseq.report.chart import (
+    SEQUENTIAL,
+    Axis,
+    Bars,
+    Cells,
+    Chart,
+    Points,
+    Rule,
+    categories,
+    colour,
+    shorten,
+)
+
+_MOST_NAMED = 16  # samples whose names fit along an axis on a phone
+_MOST_LEVELS = 12
+_MOST_COLOURINGS = 12
+_VARIABLE = 500  # the usual choice, as in DESeq2's PCA and limma's MDS
+_BLOCK_CELLS = 1_000_000
+
+
+def group_axis(fit: Analysis) -> Axis:
+    """An axis of samples, with each group's name in the middle of its run."""
+    bounds = fit.experiment.design.bounds
+    middles = ((bounds[:-1] + bounds[1:] - 1) / 2).tolist()
+    ticks = list(zip(middles, map(shorten, fit.groups), strict=True))
+    return Axis("Samples, by group", ticks=ticks, limits=(-0.5, float(bounds[-1]) - 0.5))
+
+
+def sample_axis(fit: Analysis) -> Axis:
+    names = list(fit.samples.index)
+    return categories(names) if len(names) <= _MOST_NAMED else group_axis(fit)
+
+
+def by_level(x: Array, y: Array, labels: Array, codes: Ints, levels: list[str]) -> list[Points]:
+    """One set of points for each level, with its own colour and marker."""
+    return [
+        Points(
+            x[codes == j],
+            y[codes == j],
+            colour(j),
+            shorten(level),
+            labels=labels[codes == j].tolist(),
+            marker=j,
+        )
+        for j, level in enumerate(levels)
+    ]
+
+
+def group_points(fit: Analysis, x: Array, y: Array) -> list[Points]:
+    """A point for each sample, in its group's colour."""
+    names = fit.samples.index.to_numpy(str)
+    return by_level(x, y, names, fit.experiment.design.membership, list(fit.groups))
+
+
+def library_sizes(fit: Analysis) -> Chart:
+    totals = fit.samples["total"].to_numpy()
+    bars = [
+        Bars(x.x, x.y, x.colour, x.name, labels=x.labels)
+        for x in group_points(fit, np.arange(len(totals)), totals)
+    ]
+    caption = "Reads counted in each sample. Normalisation allows for differences of a few fold."
+    return Chart("Library sizes", caption, sample_axis(fit), Axis("Total count"), bars)
+
+
+def size_factors(fit: Analysis) -> Chart:
+    totals, factors = fit.samples["total"].to_numpy(), fit.samples["size_factor"].to_numpy()
+    return Chart(
+        "Size factors",
+        "Each sample's counts are divided by its factor. Factors follow the totals, unless a few "
+        "abundant features take a different share of some samples.",
+        Axis("Total count"),
+        Axis("Size factor"),
+        group_points(fit, totals, factors),
+    )
+
+
+@dataclass(frozen=True, eq=False)
+class Likeness:
+    """The samples' inner products over the most variable features, stabilised and centred."""
+
+    fit: Analysis
+    gram: Floats
+    features: int
+    scores: Floats
+    """Samples x 2: the first principal components."""
+    shares: Floats
+
+    @property
+    def basis(self) -> str:
+        return f"variance-stabilised counts of the {self.features:,} most variable features"
+
+
+def likeness(fit: Analysis) -> Likeness:
+    values, knee = fit.experiment.counts.values, find_knee(fit.experiment)
+    exposure = np.broadcast_to(fit.experiment.exposure, values.shape)
+    step = 1 + _BLOCK_CELLS // values.shape[1]
+    blocks = (slice(start, start + step) for start in range(0, len(values), step))
+    spread = np.concatenate([stabilize(values[b] / exposure[b], knee).var(axis=1) for b in blocks])
+    rows = np.argsort(-spread)[:_VARIABLE]
+    chosen = stabilize(values[rows] / exposure[rows], knee)
+    chosen -= chosen.mean(axis=1, keepdims=True)
+    gram = chosen.T @ chosen
+    variances, vectors = np.linalg.eigh(gram)
+    variances, vectors = variances[::-1].clip(0), vectors[:, :-3:-1]
+    scores = vectors * np.where(vectors[0] > 0, -1, 1) * np.sqrt(variances[:2])
+    return Likeness(fit, gram, len(rows), scores, variances[:2] / (variances.sum() or 1))
+
+
+def colourings(fit: Analysis) -> list[str]:
+    """The sheet's columns that say something beyond the groups, those adjusted for first."""
+    sheet, found = fit.experiment.counts.samples, []
+    adjusted = {x for name in fit.options.adjust or [] for x in (name, name.rpartition(":")[0])}
+    for name in sorted(sheet.columns, key=lambda name: name not in adjusted):
+        text = sheet[name].astype(str)
+        levels = text.nunique()
+        readable = levels <= min(_MOST_LEVELS, len(text) - 1) or numbers_in(text) is not None
+        usable = sheet[name].notna().all() and text.str.strip().all()
+        is_group = list(text) == list(fit.samples["group"])
+        if usable and levels > 1 and not is_group and (readable or name in adjusted):
+            found.append(name)
+    return found[:_MOST_COLOURINGS]
+
+
+def pca(alike: Likeness, column: str | None = None) -> Chart:
+    fit, (x, y) = alike.fit, alike.scores.T
+    if column is None:
+        layers = group_points(fit, x, y)
+    else:
+        codes, levels = _levels(column_of(fit.experiment.counts.samples, column))
+        layers = by_level(x, y, fit.samples.index.to_numpy(str), codes, levels)
+    return Chart(
+        "Principal components",
+        f"Coloured by {column or 'group'}, from {alike.basis}. Replicates should lie together; "
+        "if samples cluster by something other than their group, adjust for it.",
+        Axis(f"PC1 ({alike.shares[0]:.0%} of variance)"),
+        Axis(f"PC2 ({alike.shares[1]:.0%} of variance)"),
+        [Rule(x=0), Rule(y=0), *layers],
+        height=420,
+    )
+
+
+def _levels(text: "pd.Series[str]") -> tuple[Ints, list[str]]:
+    """Each sample's level. A measurement with many values is cut into quarters."""
+    levels, numbers = sorted_labels(text), numbers_in(text)
+    if numbers is None or len(levels) <= _MOST_LEVELS:
+        return pd.Index(levels).get_indexer(pd.Index(text)), levels
+    _, codes = np.unique(np.searchsorted(np.quantile(numbers, [0.25, 0.5, 0.75]), numbers), False, True)
+    parts = [numbers[codes == j] for j in range(codes.max() + 1)]
+    return codes, [f"{part.min():.3g} to {part.max():.3g}" for part in parts]
+
+
+def distances(alike: Likeness) -> Chart:
+    norms = np.diag(alike.gram)
+    values = np.sqrt((norms[:, None] + norms - 2 * alike.gram).clip(0))
+    names, axis = [str(name) for name in alike.fit.samples.index], sample_axis(alike.fit)
+    return Chart(
+        "Sample distances",
+        f"Euclidean distances between {alike.basis}. Dark is alike: each group should form a dark "
+        "square on the diagonal.",
+        axis,
+        replace(axis, title="", limits=(len(names) - 0.5, -0.5)),
+        [Cells(values, names, names, "Distance", SEQUENTIAL, (0, float(values.max()) or 1))],
+        height=420,
+    )
