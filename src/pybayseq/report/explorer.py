@@ -8,10 +8,9 @@ import pandas as pd
 
 from pybayseq.arrays import Ints
 from pybayseq.model.analysis import Analysis
-from pybayseq.model.patterns import pattern_names
 from pybayseq.report.pack import rounded
 from pybayseq.report.views.feature import likely_patterns
-from pybayseq.report.views.patterns import Ranking
+from pybayseq.report.views.patterns import Ranking, badge, by_size
 
 LEVELS = (0.001, 0.01, 0.05, 0.1, 0.2)
 _MOST_CELLS = 16_000_000  # of the table: a million features of two groups
@@ -92,10 +91,11 @@ def _details(fit: Analysis, wanted: Ints) -> dict[str, Any]:
         return details
     which, probability = likely_patterns(posteriors, rows)
     which = np.where(probability >= 0.005, which, -1)  # what would show as 0% is left out
-    used, codes = np.unique(np.append(-1, which), return_inverse=True)
+    used, codes = np.unique(which.clip(0), return_inverse=True)
     return {
         **details,
-        "names": ["", *pattern_names(posteriors.patterns[used[1:]].tolist(), fit.groups)],
-        "patterns": codes[1:].reshape(which.shape),
+        "badges": [badge(number) for number in range(len(fit.groups))],
+        "sets": by_size(posteriors.patterns[used], fit.experiment.design.reference),
+        "patterns": codes.reshape(which.shape),
         "probabilities": rounded(np.where(which < 0, 0, probability)),
     }

@@ -34,7 +34,15 @@ _BENJAMINI_HOCHBERG = (
     "Benjamini Y, Hochberg Y (1995). Controlling the false discovery rate: a practical and "
     "powerful approach to multiple testing. Journal of the Royal Statistical Society B 57:289-300."
 )
-_SETTINGS = ("patterns", "pattern_priors", "contrast", "dispersion", "test", "structure", "outliers")
+_SETTINGS = (
+    "patterns",
+    "pattern_priors",
+    "contrast",
+    "dispersion",
+    "test",
+    "structure",
+    "outliers",
+)
 
 
 def methods_paragraph(fit: Analysis, version: str) -> tuple[str, list[str]]:

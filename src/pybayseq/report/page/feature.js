@@ -14,20 +14,34 @@ function withCounts(chart, counts, exposure) {
   return { ...chart, y: { ...chart.y, limits: [0, 1.08 * top] }, layers: [...groups, line] };
 }
 
-function patternItems({ names, patterns, probabilities }, slot) {
-  const codes = Array.from(matrixRow(patterns, slot)).filter(Boolean);
-  const items = codes.map((code, k) => [names[code], matrixRow(probabilities, slot)[k]]);
-  const rest = items.reduce((left, [, probability]) => left - probability, 1);
-  if (items.length && rest >= 0.01) items.push(["all other patterns", rest]);
-  return items.map(([name, probability]) => {
-    const item = element("li");
+/** A row for each likely pattern, lettered as in the matrix of patterns. */
+function patternRows({ badges, sets, patterns, probabilities }, slot) {
+  function row(numbers, probability, label) {
+    const cells = Array.from(badges.length > 2 ? badges : [], (_, j) => {
+      const cell = element("td");
+      if (!numbers) return cell;
+      const [letter, colour] = badges[numbers[j]];
+      cell.append(element("span", letter, numbers[j] ? "badge" : "badge base"));
+      cell.style.setProperty("--colour", colour);
+      return cell;
+    });
+    const amount = element("td", "", "amount");
     const bar = element("span", "", "bar");
-    bar.append(element("i", "", "called"));
-    bar.firstChild.style.width = `${100 * probability}%`;
+    bar.appendChild(element("i", "", "called")).style.width = `${100 * probability}%`;
     const share = probability > 0.995 ? ">99%" : `${Math.round(100 * probability)}%`;
-    item.append(element("span", name), element("b", share), bar);
-    return item;
+    amount.append(element("b", share), ` ${label}`, bar);
+    const line = element("tr");
+    line.append(...cells, amount);
+    return line;
+  }
+  const shares = Array.from(matrixRow(probabilities, slot)).filter(Boolean);
+  const rows = shares.map((probability, k) => {
+    const numbers = matrixRow(sets, matrixRow(patterns, slot)[k]);
+    const label = numbers.some(Boolean) ? (badges.length > 2 ? "" : "differ") : "alike";
+    return row(numbers, probability, label);
   });
+  const rest = shares.reduce((left, probability) => left - probability, 1);
+  return rows.length && rest >= 0.01 ? [...rows, row(null, rest, "others")] : rows;
 }
 
 function showFeature(table, chart, i) {
@@ -40,8 +54,8 @@ function showFeature(table, chart, i) {
   $("#feature-values").replaceChildren(
     ...columns.flatMap((x) => [element("dt", x.name), element("dd", formatCell(x, i))]),
   );
-  const items = details.names && slot >= 0 ? patternItems(details, slot) : [];
-  $("#feature-patterns ol").replaceChildren(...items);
+  const items = details.sets && slot >= 0 ? patternRows(details, slot) : [];
+  $("#feature-patterns tbody").replaceChildren(...items);
   $("#feature-patterns").hidden = !items.length;
   $("#feature-counts").hidden = $("#feature .save").hidden = slot < 0;
   if (slot < 0) {

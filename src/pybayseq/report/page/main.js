@@ -77,4 +77,4 @@ document.addEventListener("keydown", ({ key, target }) => {
 document.addEventListener("change", ({ target }) => {
   if (target.dataset.choose) choose(target.dataset.choose, target.value);
 });
-document.body.dataset.ready = "";
+document.body.dataset.ready = Math.round(performance.now());

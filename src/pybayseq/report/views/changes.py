@@ -87,7 +87,9 @@ def ma(change: Change) -> Chart:
 
 
 def volcano(change: Change) -> Chart:
-    column, name = ("pvalue", "p-value") if "pvalue" in change.fit.outcome.columns else ("fdr", "FDR")
+    column, name = (
+        ("pvalue", "p-value") if "pvalue" in change.fit.outcome.columns else ("fdr", "FDR")
+    )
     error = change.fit.table[column].to_numpy()
     least = error[error > 0].min(initial=0.01)
     ceiling = " Values too small to hold lie along the top." if (error == 0).any() else ""

@@ -29,7 +29,9 @@ def counts(fit: Analysis, row: int) -> Chart:
     design = fit.experiment.design
     group = design.membership
     place = (np.arange(len(group)) - design.bounds[group] + 0.5) / design.replicates[group]
-    points = group_points(fit, group + 0.6 * (place - 0.5), normalized_rows(fit, np.array([row]))[0])
+    points = group_points(
+        fit, group + 0.6 * (place - 0.5), normalized_rows(fit, np.array([row]))[0]
+    )
     ends = (np.arange(len(fit.groups))[:, None] + [-0.35, 0.35, np.nan]).ravel()
     means = Line(ends, fit.experiment.group_means[row].repeat(3), DARK, weight="thin")
     return Chart(

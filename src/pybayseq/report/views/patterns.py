@@ -63,17 +63,17 @@ class Ranking:
         return pattern_names([self.pattern], self.fit.groups)[0] if self.pattern else ""
 
     @cached_property
+    def numbers(self) -> list[int]:
+        pattern = np.array([self.pattern or range(len(self.fit.groups))])
+        return list(by_size(pattern, self.fit.experiment.design.reference)[0].tolist())
+
+    @property
     def sets(self) -> list[tuple[int, ...]]:
-        """The largest first, and of equals the reference's: the set that the others depart from."""
-        reference = self.fit.experiment.design.reference
-        sets = sets_of(self.pattern or range(len(self.fit.groups)))
-        return sorted(sets, key=lambda members: (-len(members), reference not in members))
+        return sets_of(self.numbers)
 
     @property
     def badges(self) -> list[tuple[str, str]]:
-        """Each group's letter and colour. Groups that share them are alike."""
-        number = {j: i for i, members in enumerate(self.sets) for j in members}
-        return [_badge(number[j]) for j in range(len(number))]
+        return [badge(number) for number in self.numbers]
 
     @property
     def sentence(self) -> str:
@@ -98,7 +98,16 @@ class Ranking:
         return rows, f"the {len(rows)} strongest features, {reach} of them at {level}"
 
 
-def _badge(number: int) -> tuple[str, str]:
+def by_size(patterns: Ints, reference: int) -> Ints:
+    """Renumber sets from the largest, and of equals the reference's: the one others depart from."""
+    sizes = (patterns[:, :, None] == np.arange(patterns.shape[1])).sum(axis=1).astype(float)
+    sizes[np.arange(len(patterns)), patterns[:, reference]] += 0.5
+    numbers = np.argsort(np.argsort(-sizes, axis=1, kind="stable"), axis=1)
+    return np.take_along_axis(numbers, patterns, axis=1)
+
+
+def badge(number: int) -> tuple[str, str]:
+    """The letter and colour that the groups of one set share."""
     letter = ascii_lowercase[number] if number < len(ascii_lowercase) else str(number + 1)
     return letter, (DARK, RED, BLUE)[number] if number < 3 else colour(2 + (number - 3) % 4)
 
@@ -155,7 +164,9 @@ def expected(rankings: list[Ranking]) -> Chart:
         replace(categories(names, downwards=True), ticks=ticks),
         [
             Bars(numbers, at, GREY, "expected", labels=names, horizontal=True),
-            Bars(called, at, BLUE, f"at an FDR of {level}", labels=names, width=0.4, horizontal=True),
+            Bars(
+                called, at, BLUE, f"at an FDR of {level}", labels=names, width=0.4, horizontal=True
+            ),
         ],
         height=140 + 24 * len(names),
     )
@@ -174,13 +185,13 @@ def _shapes(ranking: Ranking, profiles: Floats) -> tuple[Ints, Ints]:
     levels = np.column_stack([profiles[:, list(x)].mean(axis=1) for x in ranking.sets])
     orders = np.argsort(-levels, axis=1)[:, : None if ranking.pattern else 1]
     shapes, which, sizes = np.unique(orders, axis=0, return_inverse=True, return_counts=True)
-    by_size = np.argsort(-sizes, kind="stable")
-    return shapes[by_size], np.argsort(by_size)[which.reshape(-1)]
+    commonest = np.argsort(-sizes, kind="stable")
+    return shapes[commonest], np.argsort(commonest)[which.reshape(-1)]
 
 
 def _shape_name(ranking: Ranking, shape: Ints) -> str:
     if ranking.pattern and len(ranking.fit.groups) > 2:
-        return " > ".join(_badge(number)[0] for number in shape)
+        return " > ".join(badge(number)[0] for number in shape)
     word = "higher" if len(ranking.sets) == 2 else "highest"
     return f"{word} in {shorten(ranking.fit.groups[ranking.sets[shape[0]][0]])}"
 
@@ -190,7 +201,7 @@ def _badge_layers(ranking: Ranking, x: Array, y: float) -> list[Layer]:
     if not ranking.pattern or len(ranking.fit.groups) == 2:
         return []
     return [
-        Badges(x[list(members)], np.full(len(members), y), _badge(i)[1], letter=_badge(i)[0])
+        Badges(x[list(members)], np.full(len(members), y), badge(i)[1], letter=badge(i)[0])
         for i, members in enumerate(ranking.sets)
     ]
 
@@ -204,7 +215,7 @@ def profile(ranking: Ranking) -> Chart:
     bold: list[Line] = []
     for i, shape in enumerate(shapes[:_MOST_SHAPES]):
         members = profiles[which == i]
-        shade, dash = _badge(shape[0])[1], int(np.count_nonzero(shapes[:i, 0] == shape[0]))
+        shade, dash = badge(shape[0])[1], int(np.count_nonzero(shapes[:i, 0] == shape[0]))
         name = f"{_shape_name(ranking, shape)} ({len(members):,})"
         some = members[:: 1 + len(rows) // _STROKES]
         strokes = np.column_stack([some, np.full(len(some), np.nan)]).ravel()
@@ -212,11 +223,12 @@ def profile(ranking: Ranking) -> Chart:
         bold.append(Line(x, np.median(members, axis=0), shade, name, dash=dash))
     reach = 1.1 * max([0.1, *(float(np.nanmax(np.abs(line.y))) for line in faint + bold)])
     badges = _badge_layers(ranking, x, 1.1 * reach)
-    rarer = int(np.count_nonzero(which >= _MOST_SHAPES))
+    rarer = np.count_nonzero(which >= _MOST_SHAPES)
+    left_out = f" Rarer directions ({rarer:,} features) are left out." if rarer else ""
     return Chart(
         "Profile across groups",
         f"Group means of {which_rows}, split by direction. Bold lines are medians, and faint "
-        f"lines are examples.{f' Rarer directions ({rarer:,} features) are left out.' * bool(rarer)}",
+        f"lines are examples.{left_out}",
         categories(groups),
         Axis("log2 change from feature's mean", limits=(-reach, reach * (1.3 if badges else 1))),
         [Rule(y=0), *faint, *bold, *badges],
