@@ -39,12 +39,18 @@ class Options:
     """The count table's column of feature lengths, a file of them, or none to ignore them."""
     dispersion: str | None = None
     """How the method estimates dispersions, or a fixed value; see the method's documentation."""
+    trend: str | None = None
+    """The curve of dispersion against mean (deseq, deseq2): parametric, local or mean."""
+    sharing: str | None = None
+    """Which dispersion deseq tests with: maximum, fit-only or gene-est-only."""
     test: str | None = None
     """Which of the method's tests to use; see the method's documentation."""
     structure: bool | None = None
     """Allow for variation that many features share (joint; on by default)."""
     outliers: bool | None = None
     """Guard against single outlying counts (joint and deseq2; on by default)."""
+    independent_filtering: bool | None = None
+    """Leave features too faint to be called out of the FDR (deseq2; on by default)."""
     as_counts: bool = False
     """Take the values as counts even though they look normalised or logged."""
     fdr: float = 0.05

@@ -1,0 +1,1 @@
+"""Kernels of the methods that give p-values: one GLM, its likelihoods, and exact tests."""

@@ -1,0 +1,97 @@
+"""The overdispersed logistic and log-linear models, which take each feature alone.
+
+A feature's dispersion makes Pearson's statistic equal its degrees of freedom (Williams 1982,
+Breslow 1984), or is zero if the statistic is already smaller.
+"""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy import special
+
+from pybayseq.arrays import Floats
+from pybayseq.errors import UsageError
+from pybayseq.methods.classic.comparison import Comparison
+from pybayseq.methods.classic.features import Features, row_sums
+from pybayseq.methods.classic.glm import Fitted, Model, deviance, unit_deviances
+from pybayseq.methods.classic.procedure import Learned, require_residuals
+from pybayseq.methods.classic.technical import as_trials
+from pybayseq.model.experiment import Experiment
+from pybayseq.model.outcome import Columns
+from pybayseq.options import Options, choose
+
+_UNBOUNDED = 1e4  # a variance of a log fold change that only a mean of zero gives
+
+
+@dataclass(frozen=True)
+class Overdispersed:
+    logistic: bool
+
+    def learn(
+        self, experiment: Experiment, features: Features, comparison: Comparison, options: Options
+    ) -> Learned:
+        choose("test", options.test, ("wald", "deviance"))
+        if options.test == "wald" and len(comparison.changes) > 1:
+            raise UsageError("Test wald compares two groups. Name a contrast, or leave test out.")
+        require_residuals(experiment, comparison)
+
+        def work(block: Features) -> Columns:
+            fitted = comparison.model.fit(block, 0.0, logistic=self.logistic, moments=True)
+            return {"dispersion": fitted.dispersion}
+
+        found = (as_trials(features) if self.logistic else features).map("dispersions", work)
+        return Learned(features.knowing(df=comparison.model.residual_df, **found))
+
+    def test(self, features: Features, comparison: Comparison, options: Options) -> Columns:
+        """A t test of two groups; an F test of the deviance for more, or where a mean is zero."""
+        model, tested, df = comparison.model, len(comparison.changes), float(features["df"][0])
+
+        def work(block: Features) -> Columns:
+            fitted = self._fit(model, block)
+            changes = comparison.differences(fitted.coefficients)
+            variances = model.variances(self._weights(block, fitted), comparison.contrasts)
+            statistic = changes[:, 0] ** 2 / variances[:, 0]
+            empty = model.group_sums(block.counts) == 0
+            unbounded = empty[:, comparison.compared].any(axis=1)
+            unbounded |= variances.max(axis=1) > _UNBOUNDED * (1 + block["dispersion"])
+            if (rows := unbounded | (tested > 1 or options.test == "deviance")).any():
+                part = block.take(rows)
+                full = Fitted(fitted.coefficients[rows], fitted.means[rows], part["dispersion"])
+                null = self._deviance(part, self._fit(comparison.reduced, part))
+                statistic[rows] = (null - self._deviance(part, full)).clip(0) / tested
+            if unbounded.any():
+                part = _with_half_reads(block.take(unbounded), model)
+                finite = self._fit(model, part)
+                changes[unbounded] = comparison.differences(finite.coefficients)
+                weights = self._weights(part, finite)
+                variances[unbounded] = model.variances(weights, comparison.contrasts)
+            changes[empty[:, comparison.compared[1:]] & empty[:, [comparison.base]]] = 0
+            margins = np.sqrt(variances) * float(special.stdtrit(df, 0.975))
+            pvalue = special.fdtrc(tested, df, statistic)
+            return comparison.columns(changes, margins) | {"pvalue": pvalue, "statistic": statistic}
+
+        return (as_trials(features) if self.logistic else features).map("tests", work)
+
+    def _fit(self, model: Model, block: Features) -> Fitted:
+        return model.fit(block, block["dispersion"], logistic=self.logistic)
+
+    def _weights(self, block: Features, fitted: Fitted) -> Floats:
+        if not self.logistic:
+            return fitted.weights
+        return fitted.means * (1 - fitted.means / block.exposure) / _inflation(block)
+
+    def _deviance(self, block: Features, fitted: Fitted) -> Floats:
+        if not self.logistic:
+            return deviance(block, fitted)
+        binomial = unit_deviances(block.counts, fitted.means, -1 / block.exposure)
+        return row_sums(binomial / _inflation(block))
+
+
+def _inflation(block: Features) -> Floats:
+    return np.asarray(1 + block["dispersion"][:, None] * (block.exposure - 1))
+
+
+def _with_half_reads(block: Features, model: Model) -> Features:
+    """Half a read more in each group, shared by library size, which makes fold changes finite."""
+    shares = block.exposure / model.group_sums(block.exposure).take(model.groups, axis=1)
+    return replace(block, counts=block.counts + 0.5 * shares)

@@ -1,0 +1,21 @@
+"""The overdispersed log-linear model of Lu et al. (2005): variance mu (1 + phi mu)."""
+
+from pybayseq.methods.base import Method
+from pybayseq.methods.classic.overdispersed import Overdispersed
+from pybayseq.methods.classic.procedure import Procedure
+
+_MODEL = Overdispersed(logistic=False)
+_PROCEDURE = Procedure(_MODEL.learn, _MODEL.test)
+METHOD = Method(
+    fit=_PROCEDURE.fit,
+    contrast=_PROCEDURE.contrast,
+    honours=frozenset(["adjust", "contrast", "lengths", "test"]),
+    description=(
+        "Each feature was tested in an overdispersed log-linear model, with a dispersion estimated "
+        "from that feature alone."
+    ),
+    citations=(
+        "Lu J, Tomfohr JK, Kepler TB (2005). Identifying differential expression in multiple SAGE "
+        "libraries: an overdispersed log-linear model approach. BMC Bioinformatics 6:165.",
+    ),
+)
