@@ -85,7 +85,7 @@ class Features:
 
     def once(self, values: Array) -> Array:
         """The inverse of `each`."""
-        return values.take(self.repeats.cumsum() - 1)
+        return np.asarray(values[self.repeats.cumsum() - 1])
 
 
 @dataclass(frozen=True, eq=False)

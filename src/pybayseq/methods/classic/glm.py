@@ -47,6 +47,11 @@ class Model:
     def matrix(self) -> Floats:
         return np.hstack([np.eye(len(self.replicates))[self.groups], self.covariates])
 
+    @cached_property
+    def cells(self) -> Ints:
+        """A number for each sample, shared by those that agree in group and covariates."""
+        return np.unique(self.matrix, axis=0, return_inverse=True)[1].reshape(-1)
+
     @property
     def residual_df(self) -> int:
         return len(self.groups) - len(self.matrix.T)

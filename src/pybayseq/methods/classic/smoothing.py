@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from pybayseq.arrays import Floats, Ints
+from pybayseq.arrays import Array, Floats, Ints
 from pybayseq.kernels.classic.smoothing import local_moments
 from pybayseq.kernels.lanes import WIDTH
 
@@ -36,6 +36,11 @@ def moving_average(x: Floats, values: Floats, repeats: Ints, width: int) -> Floa
     return np.asarray((sum_before(stop) - sum_before(start)) / (stop - start)[:, None])
 
 
+def span_for(points: float, few: int, least: float) -> float:
+    """A span that is 1 for `few` points, and falls towards `least` as their cube root grows."""
+    return float(min(1, least + (1 - least) * np.cbrt(few / points)))
+
+
 def _radii(x: Floats, weights: Floats, centres: Floats, wanted: float) -> Floats:
     """How far to reach from each centre, along sorted x, to take in the wanted weight."""
     before = np.concatenate([[0], weights.cumsum()])
@@ -48,7 +53,7 @@ def _radii(x: Floats, weights: Floats, centres: Floats, wanted: float) -> Floats
 
 
 def lowess(
-    x: Floats, y: Floats, weights: Floats, span: float, *, gap: float, robust: bool = False
+    x: Floats, y: Floats, weights: Array, span: float, *, gap: float, robust: bool = False
 ) -> Floats:
     """Cleveland's (1979) local lines, fitted at anchors about `gap` of the range apart.
 

@@ -1,0 +1,110 @@
+"""DESeq2 (Love, Huber and Anders 2014): shrunken dispersions, and Wald or likelihood-ratio tests."""
+
+import numpy as np
+from scipy import special
+
+from pybayseq.errors import UsageError
+from pybayseq.methods.base import Method
+from pybayseq.methods.classic.comparison import Comparison
+from pybayseq.methods.classic.features import Features, row_sums
+from pybayseq.methods.classic.glm import Fitted, deviance
+from pybayseq.methods.classic.procedure import (
+    Learned,
+    Procedure,
+    as_stated,
+    require_sharing,
+    stated_dispersion,
+)
+from pybayseq.methods.deseq2 import outliers
+from pybayseq.methods.deseq2.dispersion import LEAST_MEAN, learn_prior, own_dispersions, shrink
+from pybayseq.methods.deseq2.filtering import filtered_fdr
+from pybayseq.model.experiment import Experiment
+from pybayseq.model.outcome import Columns
+from pybayseq.options import Options, choose
+
+_STATUS = np.array(["ok", "low_count", "outlier"], dtype=object)
+
+
+def _learn(
+    experiment: Experiment, features: Features, comparison: Comparison, options: Options
+) -> Learned:
+    choose("test", options.test, ("wald", "lrt"))
+    if options.test == "wald" and len(comparison.changes) > 1:
+        raise UsageError("Test wald compares two groups. Name a contrast, or leave test out.")
+    model, prior = comparison.model, None
+    if (stated := stated_dispersion(options, ())) is not None:
+        learned = as_stated(features, stated, options)
+    else:
+        require_sharing(experiment, comparison)
+        features = own_dispersions(features, model)
+        prior = learn_prior(features, model, options)
+        described = prior.trend.described | {"prior_variance": prior.variance}
+        learned = Learned(shrink(features, model, prior), described, prior.trend.notes)
+    if options.outliers is False:
+        return learned
+
+    features, notes = outliers.find(learned.features, model), learned.notes
+    if "replaced" in features.known:
+        rows = features["replaced"].any(axis=1)
+        count = features.repeats[rows].sum()
+        notes += (f"Outlying counts of {count:,} features were replaced by a trimmed mean.",)
+        changed = outliers.replace_counts(features.take(rows))
+        if prior is not None:
+            changed = shrink(own_dispersions(changed, model), model, prior)
+            for name in ("dispersion", "dispersion_raw", "dispersion_trend"):
+                features[name][rows] = changed[name]
+    return Learned(features, learned.overall, notes, learned.warnings)
+
+
+def _test(features: Features, comparison: Comparison, options: Options) -> Columns:
+    model, tested = comparison.model, len(comparison.changes)
+
+    def work(block: Features) -> Columns:
+        block = outliers.replace_counts(block)
+        phi = block["dispersion"]
+        fitted = model.fit(block, phi, floor=LEAST_MEAN)
+        changes = comparison.differences(fitted.coefficients)
+        empty = model.group_sums(block.counts)[:, comparison.compared] == 0
+        changes[empty[:, 1:] & empty[:, :1]] = 0
+        floored = Fitted(fitted.coefficients, np.maximum(fitted.means, LEAST_MEAN), phi)
+        errors = np.sqrt(model.variances(floored.weights, comparison.contrasts))
+        if tested > 1 or options.test == "lrt":
+            null = comparison.reduced.fit(block, phi, floor=LEAST_MEAN)
+            statistic = (deviance(block, null) - deviance(block, fitted)).clip(0)
+            statistic[empty.all(axis=1)] = 0
+            pvalue = special.chdtrc(tested, statistic)
+        else:
+            statistic = changes[:, 0] / errors[:, 0]
+            pvalue = special.erfc(np.abs(statistic) / np.sqrt(2))
+        columns = comparison.columns(changes, errors * float(special.ndtri(0.975)))
+        mean = row_sums(block.normalized) / len(model.groups)
+        return columns | {"pvalue": pvalue, "statistic": statistic, "mean": mean}
+
+    found = features.map("tests", work)
+    mean, outlier = found.pop("mean"), features.known.get("outlier", False)
+    found["pvalue"] = np.where(outlier, np.nan, found["pvalue"])
+    faint = False
+    if options.independent_filtering is not False:
+        found["fdr"] = filtered_fdr(features, found["pvalue"], mean, options.fdr)
+        faint = np.isnan(found["fdr"])
+    status = np.broadcast_to(np.where(outlier, 2, faint), len(features))
+    return found | {"status": _STATUS[status]}
+
+
+_PROCEDURE = Procedure(_learn, _test)
+METHOD = Method(
+    fit=_PROCEDURE.fit,
+    contrast=_PROCEDURE.contrast,
+    honours=frozenset(
+        ["adjust", "contrast", "dispersion", "independent_filtering", "lengths", "outliers", "test", "trend"]
+    ),
+    normalize="median-ratio",
+    description=(
+        "Each feature was tested in DESeq2's negative binomial model, with its dispersion shrunk "
+        "towards a trend in the mean."
+    ),
+    citations=(
+        "Love MI, Huber W, Anders S (2014). Moderated estimation of fold change and dispersion for "
+        "RNA-seq data with DESeq2. Genome Biology 15:550.",
+    ),
+)

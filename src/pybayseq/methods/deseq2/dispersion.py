@@ -1,0 +1,148 @@
+"""Each feature's own dispersion, a log-normal prior around their trend, and the posterior modes."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import special
+
+from pybayseq.arrays import Floats, Ints
+from pybayseq.methods.classic.features import Features, row_sums
+from pybayseq.methods.classic.glm import Model
+from pybayseq.methods.classic.maximize import maximize
+from pybayseq.methods.classic.smoothing import Curve, local_quadratic
+from pybayseq.methods.classic.trend import LEAST_DISPERSION, Trend, fit_trend
+from pybayseq.model.outcome import Columns
+from pybayseq.options import Options
+
+LEAST_MEAN = 0.5
+"""Fitted counts are raised to this wherever they give a weight (DESeq2's `minmu`)."""
+_LEAST_PRIOR_VARIANCE = 0.25
+_OUTLIER_SD = 2  # a dispersion this far above the trend is not shrunk
+_LEAST_GAIN = 1e-6  # of log likelihood for each read, to prefer its maximum to the moments
+
+
+@dataclass(frozen=True)
+class Prior:
+    trend: Trend
+    spread: float
+    """The robust standard deviation of the log dispersions about the trend."""
+    variance: float
+    """What is left of its square without sampling error."""
+
+
+def own_dispersions(features: Features, model: Model) -> Features:
+    """Adds `dispersion_raw`, the maximum of Cox and Reid's likelihood, and `start` and `mean`."""
+
+    def work(block: Features) -> Columns:
+        block = block.knowing(**_moments(block, model))
+        start, means = block["start"], _means(block, model)
+        rows = np.flatnonzero(start > LEAST_DISPERSION)  # at its floor the likelihood is flat
+        counts, means, raw = block.counts[rows], means[rows], start.copy()
+        best = maximize(
+            lambda i, x: model.likelihood(counts[i], means[i], x), start[rows], *_range(model)
+        )
+        before, after = model.likelihood(counts, means, np.column_stack([start[rows], best])).T
+        raw[rows] = np.where(after - before > _LEAST_GAIN * row_sums(counts), best, start[rows])
+        return {"dispersion_raw": raw, "start": start, "mean": block["mean"]}
+
+    return features.knowing(**features.map("dispersions", work))
+
+
+def learn_prior(features: Features, model: Model, options: Options) -> Prior:
+    usable = features.take(np.flatnonzero(features["dispersion_raw"] > 100 * LEAST_DISPERSION))
+    raw, mean, repeats = usable["dispersion_raw"], usable["mean"], usable.repeats
+
+    def local() -> Curve:
+        curve = local_quadratic(np.log(mean), np.log(raw), repeats, mean, 0.7)
+        return lambda x: np.exp(curve(np.log(x)).clip(-30, 30))
+
+    trend = fit_trend(mean, raw, repeats, local, options)
+    if len(raw) == 0:
+        return Prior(trend, 0.0, _LEAST_PRIOR_VARIANCE)
+    errors = usable.each(np.log(raw / trend.at(mean)))
+    spread = float(np.median(np.abs(errors - np.median(errors))) / special.ndtri(0.75))
+    if (df := model.residual_df) > 3:
+        variance = spread**2 - float(special.polygamma(1, df / 2))
+    else:
+        variance = _matching_variance(errors, df)
+    return Prior(trend, spread, max(variance, _LEAST_PRIOR_VARIANCE))
+
+
+def shrink(features: Features, model: Model, prior: Prior) -> Features:
+    """Adds `dispersion`, the posterior mode, and `dispersion_trend`."""
+
+    def work(block: Features) -> Columns:
+        raw, trend, means = block["dispersion_raw"], block["dispersion_trend"], _means(block, model)
+
+        def posterior(rows: Ints, x: Floats) -> Floats:
+            penalty = np.log(x / trend[rows, None]) ** 2 / (2 * prior.variance)
+            return np.asarray(model.likelihood(block.counts[rows], means[rows], x) - penalty)
+
+        # The mean of the two logs, each weighted by its precision, is already close.
+        share = 1 / (
+            1 + prior.variance * model.residual_df / 2 / (1 + 1 / (raw * block["mean"])) ** 2
+        )
+        mode = maximize(posterior, raw * (trend / raw) ** share, *_range(model))
+        return {"dispersion": np.where(np.log(raw / trend) > _OUTLIER_SD * prior.spread, raw, mode)}
+
+    features = features.knowing(dispersion_trend=prior.trend.at(features["mean"]))
+    return features.knowing(**features.map("shrinking dispersions", work))
+
+
+def _range(model: Model) -> tuple[float, float]:
+    return LEAST_DISPERSION, max(10, len(model.groups))
+
+
+def _least_squares(block: Features, model: Model) -> Floats:
+    """Normalised counts as a linear model fits them."""
+    if model.covariates.size == 0:
+        return (model.group_sums(block.normalized) / model.replicates).take(model.groups, axis=1)
+    basis = np.linalg.qr(model.matrix)[0]
+    return np.asarray(
+        np.einsum("ik,jk->ij", np.einsum("ij,jk->ik", block.normalized, basis), basis)
+    )
+
+
+def _moments(block: Features, model: Model) -> Columns:
+    """The smaller of two estimates by moments: about a linear model, and about the overall mean."""
+    x, n = block.normalized, len(model.groups)
+    mean = np.maximum(row_sums(x) / n, 1e-8)  # replacing outliers can leave only zeros
+    fitted = np.maximum(_least_squares(block, model), 1)
+    within = row_sums(((x - fitted) ** 2 - fitted) / fitted**2) / model.residual_df
+    noise = np.mean(1 / block.exposure, axis=1)
+    overall = (row_sums((x - mean[:, None]) ** 2) / (n - 1) / mean - noise) / mean
+    return {"start": np.minimum(within, overall).clip(*_range(model)), "mean": mean}
+
+
+def _means(block: Features, model: Model) -> Floats:
+    """The means that stay fixed while a dispersion is sought."""
+    if model.cells.max() + 1 == len(model.matrix.T):
+        means = _least_squares(block, model) * block.exposure
+    else:
+        means = model.fit(block, block["start"], floor=LEAST_MEAN).means
+    return np.maximum(means, LEAST_MEAN)
+
+
+def _matching_variance(errors: Floats, df: int) -> float:
+    """The variance v for which log(chi-square / df) + Normal(0, v) is most like the errors.
+
+    On up to 3 df the log of a chi-square is too skewed for its variance simply to be subtracted.
+    Likeness is the Kullback-Leibler divergence of histograms. DESeq2 simulates those of the model
+    and smooths the divergences; here they are integrated, and then smoothed alike.
+    """
+    edges = np.linspace(-10, 10, 41)
+    seen = np.histogram(errors, edges)[0]
+    variances = np.linspace(0, 8, 200)
+    nodes, weights = np.polynomial.hermite_e.hermegauss(24)
+    grid = np.linspace(-40, 40, 2001)
+    below = special.gammainc(df / 2, np.exp(grid) * df / 2)
+    shifted = edges[:, None] - np.sqrt(variances)[:, None, None] * nodes
+    expected = np.diff(np.einsum("ijk,k->ij", np.interp(shifted, grid, below), weights), axis=1)
+    expected /= expected.sum(axis=1, keepdims=True)
+    shares = seen / max(seen.sum(), 1)
+    least = min(1e-4, shares[shares > 0].min(initial=1))  # one of DESeq2's 10,000 draws
+    divergence = -(shares * np.log(expected + least)).sum(axis=1)
+    ones = np.ones(len(variances))
+    curve = local_quadratic(variances, divergence, ones.astype(np.int64), ones, 0.2)
+    fine = np.linspace(0, 8, 1000)
+    return float(fine[curve(fine).argmin()])

@@ -1,0 +1,73 @@
+"""Make the deviance of a small count behave like a chi-square, by matching two moments."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import special
+
+from pybayseq.arrays import Floats
+from pybayseq.methods.classic.glm import unit_deviances
+
+_LOG_MEANS = np.linspace(-28, 20, 481)
+_SUMMED = 64  # counts below it are summed one by one, and the rest integrated
+
+
+@dataclass(frozen=True, eq=False)
+class DevianceMoments:
+    """With E and V the mean and variance of a unit deviance d, d * 2 E / V has the first two
+    moments of a chi-square on 2 E^2 / V degrees of freedom. Both are tabulated along the mean.
+    """
+
+    dispersion: float
+    weights: Floats
+    df: Floats
+
+    @classmethod
+    def at(cls, dispersion: float) -> "DevianceMoments":
+        means = np.exp(_LOG_MEANS)[:, None]
+        counts, widths = _nodes(means, dispersion)
+        phi = np.array([[max(dispersion, 1e-12)]])
+        units = unit_deviances(counts, np.repeat(means, counts.shape[1], axis=1), phi)
+        mass = widths * np.exp(_log_peak(counts, phi[0, 0]) - units / 2)
+        mass /= mass.sum(axis=1, keepdims=True)
+        mean = (mass * units).sum(axis=1)
+        variance = (mass * units**2).sum(axis=1) - mean**2
+        return cls(dispersion, 2 * mean / variance, 2 * mean**2 / variance)
+
+    def of(self, means: Floats) -> tuple[Floats, Floats]:
+        """The weight of each cell's deviance, and its degrees of freedom."""
+        place = (np.log(means + 1e-300) - _LOG_MEANS[0]) / (_LOG_MEANS[1] - _LOG_MEANS[0])
+        place = place.clip(0, len(_LOG_MEANS) - 1.001)
+        left = place.astype(np.intp)
+        place -= left
+        weights, df = (
+            x.take(left) + place * np.diff(x).take(left) for x in (self.weights, self.df)
+        )
+        return weights, df
+
+
+def _nodes(means: Floats, dispersion: float) -> tuple[Floats, Floats]:
+    """Counts, and how many each stands for: the small ones, then Gauss's rule in the log count."""
+    variation = np.sqrt(1 / means + dispersion)
+    low = np.maximum(means * np.exp(-8 * variation - 12 * variation**2), _SUMMED - 0.5)
+    high = np.maximum(means * (1 + 8 * variation + 25 * variation**2), 2 * _SUMMED)
+    nodes, weights = np.polynomial.legendre.leggauss(48)
+    half = np.log(high / low) / 2
+    large = low * np.exp(half * (nodes + 1))
+    small = np.ones((len(means), _SUMMED))
+    return np.hstack([small * np.arange(_SUMMED), large]), np.hstack(
+        [small, large * half * weights]
+    )
+
+
+def _log_peak(counts: Floats, dispersion: float) -> Floats:
+    """log P(count) at a mean equal to the count, by Stirling's series where that is as good."""
+    size, y = 1 / dispersion, counts[0, :_SUMMED]
+    rising = np.concatenate([[0], np.log1p(y[:-1] * dispersion).cumsum()])
+    small = rising - special.gammaln(y + 1) + special.xlogy(y, y) - (y + size) * np.log1p(y / size)
+    y = counts[:, _SUMMED:]
+    error = 1 / (12 * size)
+    if size < 100:
+        error = special.gammaln(size) - (size - 0.5) * np.log(size) + size - np.log(2 * np.pi) / 2
+    large = (1 / (y + size) - 1 / y) / 12 - error - np.log(2 * np.pi * y * (1 + y / size)) / 2
+    return np.hstack([np.broadcast_to(small, (len(counts), _SUMMED)), large])
