@@ -132,7 +132,8 @@ def _test(features: Features, comparison: Comparison, options: Options) -> Colum
         phi = block["dispersion"]
         logs = model.fit(with_prior_count(block, _PRIOR_COUNT), phi).coefficients
         pseudo = _equalize(block, Model.of_one_group(n1 + n2), phi)
-        a, b = np.rint(model.group_sums(pseudo)).clip(0).T
+        sums = model.group_sums(pseudo)
+        a, b = np.rint(sums).clip(0).T
         mean = (a + b) / (n1 + n2)
         big = (a > _BIG_COUNT) & (b > _BIG_COUNT) & (phi > 0) & (not less_likely)
         pvalue = split_pvalues(
@@ -140,8 +141,9 @@ def _test(features: Features, comparison: Comparison, options: Options) -> Colum
             (b * ~big, n2 * mean, phi / n2),
             less_likely=less_likely,
         )
-        shape = mean[big] / (1 + phi[big] * mean[big])
-        pvalue[big] = _beta_pvalues(a[big], b[big], n1 * shape, n2 * shape)
+        a, b = sums[big].T
+        shape = 1 / ((n1 + n2) / (a + b) + phi[big])
+        pvalue[big] = _beta_pvalues(a, b, n1 * shape, n2 * shape)
         return {"log2fc": (logs[:, 1] - logs[:, 0]) / np.log(2), "pvalue": pvalue}
 
     return features.map("exact tests", work)

@@ -2,14 +2,14 @@
 
 from pybayseq.methods.base import Method
 from pybayseq.methods.classic.overdispersed import Overdispersed
-from pybayseq.methods.classic.procedure import Procedure
+from pybayseq.methods.classic.procedure import LINEAR_MODEL, Procedure
 
 _MODEL = Overdispersed(logistic=False)
 _PROCEDURE = Procedure(_MODEL.learn, _MODEL.test)
 METHOD = Method(
     fit=_PROCEDURE.fit,
     contrast=_PROCEDURE.contrast,
-    honours=frozenset(["adjust", "contrast", "lengths", "test"]),
+    honours=LINEAR_MODEL | {"test"},
     description=(
         "Each feature was tested in an overdispersed log-linear model, with a dispersion estimated "
         "from that feature alone."

@@ -17,10 +17,10 @@ class Fitted:
     means: Floats
     dispersion: Floats
 
-    @property
-    def weights(self) -> Floats:
+    def weights(self, floor: float = 0.0) -> Floats:
         """Each cell's information on its log mean, under the negative binomial."""
-        return self.means / (1 + self.dispersion[:, None] * self.means)
+        means = np.maximum(self.means, floor) if floor else self.means
+        return means / (1 + self.dispersion[:, None] * means)
 
 
 @dataclass(frozen=True, eq=False)

@@ -10,15 +10,14 @@ import numpy as np
 from scipy import special
 
 from pybayseq.arrays import Floats
-from pybayseq.errors import UsageError
 from pybayseq.methods.classic.comparison import Comparison
 from pybayseq.methods.classic.features import Features, row_sums
 from pybayseq.methods.classic.glm import Fitted, Model, deviance, unit_deviances
-from pybayseq.methods.classic.procedure import Learned, require_residuals
+from pybayseq.methods.classic.procedure import Learned, check_wald, require_residuals
 from pybayseq.methods.classic.technical import as_trials
 from pybayseq.model.experiment import Experiment
 from pybayseq.model.outcome import Columns
-from pybayseq.options import Options, choose
+from pybayseq.options import Options
 
 _UNBOUNDED = 1e4  # a variance of a log fold change that only a mean of zero gives
 
@@ -30,9 +29,7 @@ class Overdispersed:
     def learn(
         self, experiment: Experiment, features: Features, comparison: Comparison, options: Options
     ) -> Learned:
-        choose("test", options.test, ("wald", "deviance"))
-        if options.test == "wald" and len(comparison.changes) > 1:
-            raise UsageError("Test wald compares two groups. Name a contrast, or leave test out.")
+        check_wald(options, "deviance", comparison)
         require_residuals(experiment, comparison)
 
         def work(block: Features) -> Columns:
@@ -77,7 +74,7 @@ class Overdispersed:
 
     def _weights(self, block: Features, fitted: Fitted) -> Floats:
         if not self.logistic:
-            return fitted.weights
+            return fitted.weights()
         return fitted.means * (1 - fitted.means / block.exposure) / _inflation(block)
 
     def _deviance(self, block: Features, fitted: Fitted) -> Floats:

@@ -15,8 +15,10 @@ from pybayseq.methods.classic.features import Features, Placement, features_of
 from pybayseq.model.experiment import Experiment
 from pybayseq.model.fdr import benjamini_hochberg
 from pybayseq.model.outcome import Columns, Outcome
-from pybayseq.options import Options
+from pybayseq.options import Options, choose
 
+LINEAR_MODEL = frozenset(["adjust", "contrast", "lengths"])
+"""The options that any log-linear model can honour."""
 _SHOWN = ("dispersion", "dispersion_raw", "dispersion_trend")
 
 
@@ -95,6 +97,13 @@ def require_residuals(experiment: Experiment, comparison: Comparison) -> None:
     """Refuse a design without replicates. Groups that a contrast pools count as replicates."""
     if comparison.model.residual_df < 1:
         require_replicates(experiment)
+
+
+def check_wald(options: Options, other: str, comparison: Comparison) -> None:
+    """The `test` option is wald, which takes two groups, or the method's other test."""
+    choose("test", options.test, ("wald", other))
+    if options.test == "wald" and len(comparison.changes) > 1:
+        raise UsageError("Test wald compares two groups. Name a contrast, or leave test out.")
 
 
 def stated_dispersion(options: Options, choices: tuple[str, ...]) -> float | None:

@@ -1,17 +1,20 @@
-"""DESeq2 (Love, Huber and Anders 2014): shrunken dispersions, and Wald or likelihood-ratio tests."""
+"""DESeq2 (Love et al. 2014): shrunken dispersions, and Wald or likelihood-ratio tests."""
+
+from dataclasses import replace
 
 import numpy as np
 from scipy import special
 
-from pybayseq.errors import UsageError
 from pybayseq.methods.base import Method
 from pybayseq.methods.classic.comparison import Comparison
 from pybayseq.methods.classic.features import Features, row_sums
-from pybayseq.methods.classic.glm import Fitted, deviance
+from pybayseq.methods.classic.glm import deviance
 from pybayseq.methods.classic.procedure import (
+    LINEAR_MODEL,
     Learned,
     Procedure,
     as_stated,
+    check_wald,
     require_sharing,
     stated_dispersion,
 )
@@ -20,7 +23,7 @@ from pybayseq.methods.deseq2.dispersion import LEAST_MEAN, learn_prior, own_disp
 from pybayseq.methods.deseq2.filtering import filtered_fdr
 from pybayseq.model.experiment import Experiment
 from pybayseq.model.outcome import Columns
-from pybayseq.options import Options, choose
+from pybayseq.options import Options
 
 _STATUS = np.array(["ok", "low_count", "outlier"], dtype=object)
 
@@ -28,9 +31,7 @@ _STATUS = np.array(["ok", "low_count", "outlier"], dtype=object)
 def _learn(
     experiment: Experiment, features: Features, comparison: Comparison, options: Options
 ) -> Learned:
-    choose("test", options.test, ("wald", "lrt"))
-    if options.test == "wald" and len(comparison.changes) > 1:
-        raise UsageError("Test wald compares two groups. Name a contrast, or leave test out.")
+    check_wald(options, "lrt", comparison)
     model, prior = comparison.model, None
     if (stated := stated_dispersion(options, ())) is not None:
         learned = as_stated(features, stated, options)
@@ -45,7 +46,7 @@ def _learn(
 
     features, notes = outliers.find(learned.features, model), learned.notes
     if "replaced" in features.known:
-        rows = features["replaced"].any(axis=1)
+        rows = np.flatnonzero(features["replaced"].any(axis=1))
         count = features.repeats[rows].sum()
         notes += (f"Outlying counts of {count:,} features were replaced by a trimmed mean.",)
         changed = outliers.replace_counts(features.take(rows))
@@ -66,10 +67,13 @@ def _test(features: Features, comparison: Comparison, options: Options) -> Colum
         changes = comparison.differences(fitted.coefficients)
         empty = model.group_sums(block.counts)[:, comparison.compared] == 0
         changes[empty[:, 1:] & empty[:, :1]] = 0
-        floored = Fitted(fitted.coefficients, np.maximum(fitted.means, LEAST_MEAN), phi)
-        errors = np.sqrt(model.variances(floored.weights, comparison.contrasts))
+        errors = np.sqrt(model.variances(fitted.weights(LEAST_MEAN), comparison.contrasts))
+        mean = row_sums(block.normalized) / len(model.groups)
         if tested > 1 or options.test == "lrt":
-            null = comparison.reduced.fit(block, phi, floor=LEAST_MEAN)
+            if len(comparison.reduced.matrix.T) == 1:  # DESeq2 takes the mean, not the maximum
+                null = replace(fitted, means=np.maximum(mean, 1e-8)[:, None] * block.exposure)
+            else:
+                null = comparison.reduced.fit(block, phi, floor=LEAST_MEAN)
             statistic = (deviance(block, null) - deviance(block, fitted)).clip(0)
             statistic[empty.all(axis=1)] = 0
             pvalue = special.chdtrc(tested, statistic)
@@ -77,27 +81,23 @@ def _test(features: Features, comparison: Comparison, options: Options) -> Colum
             statistic = changes[:, 0] / errors[:, 0]
             pvalue = special.erfc(np.abs(statistic) / np.sqrt(2))
         columns = comparison.columns(changes, errors * float(special.ndtri(0.975)))
-        mean = row_sums(block.normalized) / len(model.groups)
         return columns | {"pvalue": pvalue, "statistic": statistic, "mean": mean}
 
     found = features.map("tests", work)
     mean, outlier = found.pop("mean"), features.known.get("outlier", False)
     found["pvalue"] = np.where(outlier, np.nan, found["pvalue"])
-    faint = False
+    faint = np.zeros(len(features), dtype=bool)
     if options.independent_filtering is not False:
         found["fdr"] = filtered_fdr(features, found["pvalue"], mean, options.fdr)
         faint = np.isnan(found["fdr"])
-    status = np.broadcast_to(np.where(outlier, 2, faint), len(features))
-    return found | {"status": _STATUS[status]}
+    return found | {"status": _STATUS[np.where(outlier, 2, faint)]}
 
 
 _PROCEDURE = Procedure(_learn, _test)
 METHOD = Method(
     fit=_PROCEDURE.fit,
     contrast=_PROCEDURE.contrast,
-    honours=frozenset(
-        ["adjust", "contrast", "dispersion", "independent_filtering", "lengths", "outliers", "test", "trend"]
-    ),
+    honours=LINEAR_MODEL | {"dispersion", "independent_filtering", "outliers", "test", "trend"},
     normalize="median-ratio",
     description=(
         "Each feature was tested in DESeq2's negative binomial model, with its dispersion shrunk "

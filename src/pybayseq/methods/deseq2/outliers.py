@@ -7,7 +7,7 @@ from scipy import special
 
 from pybayseq.arrays import Floats
 from pybayseq.methods.classic.features import Features, row_sums
-from pybayseq.methods.classic.glm import Fitted, Model
+from pybayseq.methods.classic.glm import Model
 from pybayseq.methods.deseq2.dispersion import LEAST_MEAN
 from pybayseq.model.outcome import Columns
 
@@ -30,7 +30,7 @@ def find(features: Features, model: Model) -> Features:
     def work(block: Features) -> Columns:
         distances = _cooks_distances(block, model)
         far = distances > cutoff
-        outlier = far.compress(judged & ~replaceable, axis=1).any(axis=1)
+        outlier = np.asarray(far.compress(judged & ~replaceable, axis=1).any(axis=1))
         if p == 2:
             rows = np.flatnonzero(outlier)
             counts = block.counts[rows]
@@ -55,10 +55,9 @@ def replace_counts(features: Features) -> Features:
 
 
 def _cooks_distances(block: Features, model: Model) -> Floats:
-    """Squared Pearson residuals at a robust dispersion, times h / (1 - h)^2, over the parameters."""
+    """Squared Pearson residuals at a robust dispersion, times h / (1 - h)^2 / parameters."""
     fitted = model.fit(block, block["dispersion"], floor=LEAST_MEAN)
-    floored = Fitted(fitted.coefficients, np.maximum(fitted.means, LEAST_MEAN), fitted.dispersion)
-    leverage = model.leverages(floored.weights)
+    leverage = model.leverages(fitted.weights(LEAST_MEAN))
     variance = fitted.means * (1 + _robust_dispersion(block, model)[:, None] * fitted.means)
     scale = len(model.matrix.T) * variance * np.maximum(1 - leverage, 1e-8) ** 2
     return np.asarray((block.counts - fitted.means) ** 2 * leverage / scale)
@@ -82,4 +81,5 @@ def _robust_dispersion(block: Features, model: Model) -> Floats:
 
 def _trimmed_mean(x: Floats, trim: float) -> Floats:
     cut = int(x.shape[1] * trim)
-    return row_sums(np.sort(x, axis=1)[:, cut : x.shape[1] - cut]) / (x.shape[1] - 2 * cut)
+    kept = np.sort(x, axis=1)[:, cut : x.shape[1] - cut]
+    return row_sums(kept) / len(kept.T)

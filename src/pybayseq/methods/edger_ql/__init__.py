@@ -15,6 +15,7 @@ from pybayseq.methods.classic.features import Features, row_sums
 from pybayseq.methods.classic.glm import Model, deviance, unit_deviances, with_prior_count
 from pybayseq.methods.classic.maximize import maximize_one
 from pybayseq.methods.classic.procedure import (
+    LINEAR_MODEL,
     Learned,
     Procedure,
     require_sharing,
@@ -91,7 +92,7 @@ def _adjusted(
 
     def work(block: Features) -> Columns:
         fitted = model.fit(block, phi)
-        residual = 1 - model.leverages(fitted.weights)
+        residual = 1 - model.leverages(fitted.weights())
         residual[residual < _LEAST_RESIDUAL] = 0
         weight, df = moments.of(fitted.means / scale)
         units = unit_deviances(block.counts, fitted.means, np.array([[moments.dispersion / scale]]))
@@ -134,7 +135,7 @@ _PROCEDURE = Procedure(_learn, _test)
 METHOD = Method(
     fit=_PROCEDURE.fit,
     contrast=_PROCEDURE.contrast,
-    honours=frozenset(["adjust", "contrast", "dispersion", "lengths"]),
+    honours=LINEAR_MODEL | {"dispersion"},
     description=(
         "Each feature was tested by edgeR's quasi-likelihood F test, with deviances adjusted for "
         "small counts and quasi-dispersions moderated robustly along a trend."

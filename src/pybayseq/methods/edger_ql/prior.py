@@ -33,9 +33,9 @@ def moderate(variances: Floats, df: Floats, abundance: Floats, repeats: Ints) ->
         return Moderated(ones * _PRIOR_DF_RANGE[1], ones, ones)
     floored = np.maximum(variances, 1e-12 * np.median(positive))
     own_df = np.where(informative, df, 1.0)
-    trend, prior_df = _fit(floored, own_df, abundance, repeats, informative * 1.0)
+    trend, prior_df = _fit(floored, own_df, abundance, repeats, informative.astype(float))
 
-    upper = special.fdtrc(own_df, prior_df, variances / trend)
+    upper = np.asarray(special.fdtrc(own_df, prior_df, variances / trend), dtype=float)
     both = np.repeat(2 * np.minimum(upper, 1 - upper), repeats)
     suspicion = benjamini_hochberg(both)[repeats.cumsum() - 1]
     dfs = np.full(len(df), prior_df)
