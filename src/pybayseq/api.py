@@ -1,62 +1,120 @@
 """`fit`, `read` and `load`."""
 
 import os
-from dataclasses import replace
+from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
-
-import numpy as np
-import pandas as pd
+from typing import Any, overload
 
 from pybayseq.analyze import analyze
+from pybayseq.errors import UsageError
 from pybayseq.io import results
-from pybayseq.io.keywords import build, refuse_unknown, takes
+from pybayseq.io.inputs import read_inputs, recorded
+from pybayseq.io.intake import Intake
+from pybayseq.io.keywords import build, is_collection, refuse_unknown, takes
 from pybayseq.io.progress import show_progress
 from pybayseq.io.reading import Reading
+from pybayseq.io.references import GIVEN, resolve, sheet_column
+from pybayseq.jobs import Scheduler
 from pybayseq.kernels.pool import Progress
+from pybayseq.methods import find_method
 from pybayseq.model.counts import Counts
 from pybayseq.options import Options
 from pybayseq.result import Fit
+from pybayseq.subsets import Fits, analyze_by
 
 
 @takes(Reading)
-def read(counts: Any = None, samples: Any = None, **keywords: Any) -> Counts:
-    """Counts joined to their sample sheet."""
+def read(
+    counts: Any = None, samples: Any = None, *, as_counts: bool = False, **keywords: Any
+) -> Counts:
+    """Read counts and join them to their sample sheet, to look at or to analyse many times.
+
+    The arguments are those of `fit` that say how to read.
+    """
     refuse_unknown(keywords, Reading)
-    if isinstance(counts, list):
-        (counts,) = counts
-    if not isinstance(counts, Counts):
-        table = _frame(counts)
-        values = np.ascontiguousarray(table.to_numpy(float))
-        counts = Counts(values, pd.DataFrame(index=table.index), pd.DataFrame(index=table.columns))
-    if samples is not None:
-        sheet = _frame(samples).astype(str)
-        chosen = counts.take_samples(counts.samples.index.get_indexer(sheet.index))
-        counts = replace(chosen, samples=sheet)
-    return counts  # type: ignore[no-any-return]
+    intake = _intake({**keywords, "as_counts": as_counts})
+    return recorded(read_inputs(counts, samples, intake), intake)
 
 
 def prepare(counts: Any, samples: Any = None, **keywords: Any) -> tuple[Counts, Options]:
     """What `analyze` takes, from the arguments of `fit`."""
-    refuse_unknown(keywords, Options, Reading)
-    return read(counts, samples), build(Options, keywords)
+    if keywords.get("by") is not None:
+        raise UsageError("Only fit and run take by. Pick one value with where (--where).")
+    return _prepare(counts, samples, _intake(keywords))
 
 
+@overload
+def fit(counts: Any = None, samples: Any = None, *, by: str, **keywords: Any) -> Fits: ...
+@overload
+def fit(counts: Any = None, samples: Any = None, *, by: None = None, **keywords: Any) -> Fit: ...
 @takes(Options, Reading)
 def fit(
-    counts: Any = None, samples: Any = None, *, progress: bool | Progress = False, **keywords: Any
-) -> Fit:
-    """Find the features that differ between groups."""
+    counts: Any = None,
+    samples: Any = None,
+    *,
+    progress: bool | Progress = False,
+    scheduler: Scheduler = None,
+    **keywords: Any,
+) -> Fit | Fits:
+    """Find the features that differ between groups of samples.
+
+    Parameters
+    ----------
+    counts
+        A path, a list of paths (one for each sample), a DataFrame with features in rows, an
+        AnnData, or what `read` returned. Leave it out if the sheet names the files.
+    samples
+        The sample sheet, as a path or a DataFrame. Samples are joined by name.
+    progress
+        True to show a bar, or a function of (step, done, total).
+    scheduler
+        With `by`: a `concurrent.futures` executor or a Dask address on which to run the fits.
+    **keywords
+        The fields of `pybayseq.options.Options` and `pybayseq.io.reading.Reading`, which
+        `pybayseq run --help` describes. `group` names the sheet's column of groups.
+
+    Returns
+    -------
+    A `Fit` or, with `by`, a mapping of them.
+
+    Examples
+    --------
+    >>> fit("counts.tsv", "samples.tsv", group="condition", adjust="batch").top(fdr=0.05)
+    """
+    intake = _intake(keywords)
+    if scheduler is not None and intake.reading.by is None:
+        raise UsageError("A scheduler runs the separate fits of by. One fit uses threads.")
+    find_method(intake.options.method).check(intake.options)
     with show_progress(progress) as report:
-        return analyze(*prepare(counts, samples, **keywords), report)
+        table, options = _prepare(counts, samples, intake)
+        if intake.reading.by is None:
+            return analyze(table, options, report)
+        by = sheet_column(table.samples, intake.reading.by, intake)
+        return analyze_by(table, options, by, scheduler, report)
 
 
-def load(folder: str | os.PathLike[str]) -> Fit:
-    """The fit that `save` or `pybayseq run` wrote to a folder."""
-    return Fit(*results.read_files(Path(folder), results.read_record(Path(folder))))
+def load(folder: str | os.PathLike[str]) -> Any:
+    """The `Fit`, or with `by` the mapping of them, that `save` or `pybayseq run` wrote."""
+    folder = Path(folder).expanduser()
+    record = results.read_record(folder)
+    if "folders" in record:
+        fits = {label: _load_one(folder / name) for label, name in record["folders"].items()}
+        return Fits(record["by"], fits, record["skipped"])
+    return _load_one(folder)
 
 
-def _frame(source: Any) -> pd.DataFrame:
-    return (
-        source if isinstance(source, pd.DataFrame) else pd.read_csv(source, sep="\t", index_col=0)
-    )
+def _load_one(folder: Path) -> Fit:
+    return Fit(*results.read_files(folder, results.read_record(folder)))
+
+
+def _intake(keywords: Mapping[str, Any]) -> Intake:
+    refuse_unknown(keywords, Options, Reading)
+    in_memory = ("lengths", "library_sizes", "tx2gene")
+    tables = {name: keywords[name] for name in in_memory if is_collection(keywords.get(name))}
+    keywords = {**keywords, **dict.fromkeys(tables, GIVEN)}
+    return Intake(build(Reading, keywords), build(Options, keywords), tables)
+
+
+def _prepare(counts: Any, samples: Any, intake: Intake) -> tuple[Counts, Options]:
+    table, options = resolve(read_inputs(counts, samples, intake), intake)
+    return recorded(table, intake), options

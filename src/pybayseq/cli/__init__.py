@@ -3,6 +3,7 @@
 Commands raise; only `main` turns an error into a message and an exit status.
 """
 
+import io
 import os
 import re
 import sys
@@ -14,6 +15,7 @@ from typing import get_origin
 from cyclopts import App, CycloptsError, Parameter
 
 from pybayseq import __version__
+from pybayseq.cli.summary import visible
 from pybayseq.errors import InputError, UsageError
 
 COMMANDS = ("run", "demo", "report", "compare", "check", "simulate", "study")
@@ -22,6 +24,8 @@ BAD_DATA, BAD_USAGE, INTERRUPTED = 1, 2, 130
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run a command, and return the exit status."""
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a label that the terminal cannot show
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         app = _app()
         tokens = _split_lists(app, sys.argv[1:] if arguments is None else arguments)
@@ -79,5 +83,5 @@ def _split_lists(app: App, arguments: Sequence[str]) -> list[str]:
 
 
 def _fail(message: str, status: int) -> int:
-    print(f"pybayseq: error: {message}", file=sys.stderr)
+    print(f"pybayseq: error: {visible(message)}", file=sys.stderr)
     return status

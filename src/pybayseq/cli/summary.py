@@ -1,54 +1,76 @@
 """What a command prints when it ends."""
 
+from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     import pandas as pd
 
     from pybayseq.model.analysis import Analysis
+    from pybayseq.subsets import Fits
 
 _MOST_ROWS = 10
-_NAMES = ("gene_name", "symbol", "gene_symbol", "name")
 
 
 def say(*paragraphs: str) -> None:
-    """Print paragraphs, with any control character in the user's text made visible."""
+    """Print the paragraphs that are not empty."""
     text = "\n\n".join(filter(None, paragraphs))
-    print("".join(x if x.isprintable() or x == "\n" else repr(x)[1:-1] for x in text))
+    print(visible(text))
+
+
+def visible(text: str) -> str:
+    """The text with any control character from the user's files spelled out."""
+    return "".join(x if x.isprintable() or x == "\n" else repr(x)[1:-1] for x in text)
 
 
 def format_table(table: "pd.DataFrame", *, index: bool = True) -> str:
     """Indented columns: text to the left, and numbers, rounded for reading, to the right."""
-    labels = [table.index.get_level_values(i) for i in range(table.index.nlevels * index)]
+    from pybayseq.io.tsv import columns_of
+
     columns = []
-    for column in (*labels, *(column for _, column in table.items())):
+    for column in columns_of(table, index):
         cells = ["" if column.name is None else str(column.name), *map(_cell, column.tolist())]
         align = str.rjust if column.dtype.kind in "iuf" else str.ljust
         columns.append([align(cell, max(map(len, cells))) for cell in cells])
     return "\n".join("  " + "  ".join(row).rstrip() for row in zip(*columns, strict=True))
 
 
-def called(fit: "Analysis") -> int:
-    """The number of features called at the fit's FDR."""
-    return int((fit.table["fdr"] <= fit.options.fdr).sum())
-
-
-def summarize(fit: "Analysis") -> list[str]:
+def describe(fit: "Analysis") -> list[str]:
     """The paragraphs that describe one fit."""
-    table = fit.table
-    others = table["status"].value_counts().drop("ok", errors="ignore")
-    statuses = ", ".join(f"{number:,} {status}" for status, number in others.items())
+    from pybayseq.model.summary import summarize
+
+    summary = summarize(fit)
     return [
-        f"Method {fit.options.method}: {len(table):,} features"
-        f"{f' ({statuses})' if statuses else ''}, {len(fit.samples):,} samples.",
-        _groups(fit),
-        "\n".join(f"Note: {note}" for note in fit.notes),
-        f"{called(fit):,} features differ at an FDR of {fit.options.fdr * 100:g}%.\n"
-        + fit.direction,
+        f"{summary.compared}\n{_groups(fit)}",
+        _lines("Note", summary.notes),
+        f"{summary.found}\n{summary.direction}",
         _expected(fit),
         _top(fit),
-        "\n".join(f"Warning: {warning}" for warning in fit.warnings),
+        _lines("Warning", summary.warnings),
     ]
+
+
+def describe_each(fits: "Fits") -> list[str]:
+    """The paragraphs that describe the fits for each value of a column."""
+    from pybayseq.model.summary import percent, summarize
+
+    first = next(iter(fits.values()))
+    summaries = {label: summarize(fit) for label, fit in fits.items()}
+    common = [x for x in first.notes if all(x in fit.notes for fit in fits.values())]
+    table = fits.summary.loc[list(fits), ["samples", "called", "folder"]]
+    return [
+        f"One analysis for each {fits.by}, by method {first.options.method}, with features called "
+        f"at a false discovery rate of {percent(first.options.fdr)}:\n{format_table(table)}",
+        "\n".join(dict.fromkeys(summary.direction for summary in summaries.values())),
+        _lines("Note", common),
+        *(_lines(f"Note on {k}", [n for n in x.notes if n not in common]) for k, x in fits.items()),
+        *(_lines(f"Warning on {label}", x.warnings) for label, x in summaries.items()),
+        "\n".join(f"Skipped {label}: {reason}" for label, reason in fits.skipped.items()),
+    ]
+
+
+def _lines(heading: str, sentences: Iterable[str]) -> str:
+    return "\n".join(f"{heading}: {sentence}" for sentence in sentences)
 
 
 def _groups(fit: "Analysis") -> str:
@@ -68,9 +90,8 @@ def _expected(fit: "Analysis") -> str:
 
 def _top(fit: "Analysis") -> str:
     top = fit.top(n=_MOST_ROWS)
-    names = [x for x in fit.experiment.counts.features if str(x).lower() in _NAMES][:1]
     changes = [x for x in fit.experiment.design.comparisons if len(fit.groups) <= 4]
-    wanted = [*names, "mean", *changes, "prob_de", "pvalue", "fdr", "order"]
+    wanted = ["gene_name", "mean", *changes, "prob_de", "pvalue", "fdr", "order"]
     return f"Top features:\n{format_table(top[[x for x in wanted if x in top]])}"
 
 

@@ -1,7 +1,8 @@
 """Show progress on standard error, for those who ask."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from threading import Lock
 
 from numba.core import event
 
@@ -10,14 +11,15 @@ from pybayseq.kernels.pool import Progress
 COMPILING = "Compiling for this processor. That happens once; later runs start at once."
 
 
-class _FirstCompilation(event.Listener):  # type: ignore[misc]
-    def __init__(self, console: "object") -> None:
-        self.unsaid = [COMPILING]
-        self.console = console
+class _Announcer(event.Listener):  # type: ignore[misc]
+    """Says once that numba is compiling. Loading from its cache is not compiling."""
+
+    def __init__(self, say: Callable[[str], None]) -> None:
+        self.say, self.first = say, Lock()
 
     def on_start(self, _: object) -> None:
-        while self.unsaid:
-            self.console.print(self.unsaid.pop())  # type: ignore[attr-defined]
+        if self.first.acquire(blocking=False):
+            self.say(COMPILING)
 
     def on_end(self, _: object) -> None:
         pass
@@ -36,7 +38,7 @@ def show_progress(progress: bool | Progress | None = True) -> Iterator[Progress 
     from rich.console import Console
 
     console = Console(stderr=True, markup=False, highlight=False, soft_wrap=True)
-    with event.install_listener("numba:compile", _FirstCompilation(console)):
+    with event.install_listener("numba:compile", _Announcer(console.print)):
         if not (console.is_terminal or console.is_jupyter):
             yield None
             return
@@ -46,5 +48,8 @@ def show_progress(progress: bool | Progress | None = True) -> Iterator[Progress 
         ) as display:
             task = display.add_task("starting", total=None)
             yield lambda step, done, total: display.update(
-                task, description=step, completed=done, total=total + 1e-9
+                task,
+                description=step,
+                completed=done,
+                total=total + 1e-9,  # a full bar would stop the clock
             )

@@ -6,6 +6,8 @@ from pybayseq.errors import UsageError
 from pybayseq.options import choose
 
 STRANDS = ("unstranded", "forward", "reverse")
+DECIMAL_MARKS = {"point": ".", "comma": ","}
+_ANY_INPUT = {"where", "by", "sample_column", "exact_labels"}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -24,8 +26,12 @@ class Reading:
     """The count table's column of feature ids. The first by default."""
     annotations: list[str] | None = None
     """Columns of numbers in the count table that describe features and are not samples."""
-    worksheet: str | None = None
-    """The worksheet of counts, in a workbook that has several."""
+    decimal: str | None = None
+    """point or comma: the decimal mark, where numbers such as 1,234 leave it in doubt."""
+    missing_as_zero: bool = False
+    """Count as zero an empty cell, or a feature that a sample's file does not list."""
+    exact_labels: bool = False
+    """Labels that differ only in case or spacing, such as Aa and aa, are meant to differ."""
     tx2gene: str | None = None
     """A table of transcript ids and gene ids, to sum salmon, kallisto or RSEM output by gene."""
     strand: str | None = None
@@ -36,12 +42,14 @@ class Reading:
     def __post_init__(self) -> None:
         if self.strand is not None:
             choose("strand", self.strand, STRANDS)
+        if self.decimal is not None:
+            choose("decimal", self.decimal, tuple(DECIMAL_MARKS))
 
     def given(self) -> set[str]:
         """Names of the options that are set."""
-        return {field.name for field in fields(self) if getattr(self, field.name) is not None}
+        return {field.name for field in fields(self) if getattr(self, field.name) != field.default}
 
     def allow(self, inputs: str, *names: str) -> None:
         """Refuse the options that would be ignored for this kind of input."""
-        if refused := sorted(self.given() - {"where", "by", "sample_column", *names}):
+        if refused := sorted(self.given() - _ANY_INPUT - set(names)):
             raise UsageError(f"{', '.join(refused)} cannot apply to {inputs}. Leave that out.")

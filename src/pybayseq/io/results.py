@@ -16,9 +16,9 @@ from pybayseq import __version__
 from pybayseq.arrays import Array
 from pybayseq.errors import InputError
 from pybayseq.io.folder import restore, write_folder
+from pybayseq.io.intake import ReadCounts, arguments_of
 from pybayseq.io.tsv import write_tsv
 from pybayseq.model.analysis import Analysis
-from pybayseq.model.counts import Counts
 from pybayseq.model.design import Design
 from pybayseq.model.experiment import Experiment
 from pybayseq.model.outcome import Outcome
@@ -32,7 +32,7 @@ FILES = ("results.tsv", "posteriors.tsv", "samples.tsv", RECORD, ARRAYS, FEATURE
 
 def save(analysis: Analysis, folder: Path) -> None:
     """Replace any earlier results in the folder, all at once."""
-    with write_folder(folder, "run") as staged:
+    with write_folder(folder.expanduser(), "run") as staged:
         write_files(analysis, staged)
 
 
@@ -51,6 +51,7 @@ def write_files(analysis: Analysis, folder: Path) -> None:
     write_record(
         folder,
         options=asdict(analysis.options),
+        arguments=arguments_of(counts),
         inputs=counts.sources,
         groups=analysis.groups,
         reference=analysis.reference,
@@ -149,13 +150,14 @@ def _arrays(analysis: Analysis) -> dict[str, Any]:
 def _experiment(
     arrays: dict[str, Array], text: dict[str, Any], features: pd.DataFrame, record: dict[str, Any]
 ) -> Experiment:
-    counts = Counts(
+    counts = ReadCounts(
         values=np.ascontiguousarray(arrays["counts"], float),
         features=features,
         samples=pd.DataFrame(text["sheet"], index=text["samples"]),
         lengths=arrays.get("lengths"),
         notes=tuple(text["reading_notes"]),
         sources=record["inputs"],
+        arguments=record["arguments"],
     )
     design = Design(
         groups=tuple(record["groups"]),

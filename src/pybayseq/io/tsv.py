@@ -18,9 +18,8 @@ def write_tsv(table: pd.DataFrame, path: Path, *, index: bool = True) -> None:
 
     Text that a spreadsheet would take for a formula gets a leading apostrophe.
     """
-    labels = [table.index.get_level_values(i) for i in range(table.index.nlevels * index)]
-    names = [*(label.name or "" for label in labels), *table.columns]
-    columns = [_column(x) for x in (*labels, *(column for _, column in table.items()))]
+    series = columns_of(table, index)
+    names, columns = ["" if x.name is None else x.name for x in series], list(map(_column, series))
     rows = 1 + _CELLS_AT_ONCE // len(columns)
     with path.open("wb") as file:
         file.write("\t".join(_column(pd.Index(map(str, names))).to_pylist()).encode() + b"\n")
@@ -29,6 +28,12 @@ def write_tsv(table: pd.DataFrame, path: Path, *, index: bool = True) -> None:
             lines = pc.binary_join_element_wise(*cells, "\t", null_handling="replace")
             block = pc.binary_join(pa.ListArray.from_arrays([0, len(lines)], lines), "\n")
             file.writelines([block[0].as_buffer(), b"\n"])
+
+
+def columns_of(table: pd.DataFrame, index: bool) -> list["pd.Index[Any] | pd.Series[Any]"]:
+    """Each level of the index, if that is wanted, and then each column."""
+    levels = range(table.index.nlevels * index)
+    return [*map(table.index.get_level_values, levels), *(column for _, column in table.items())]
 
 
 def _column(values: "pd.Index[Any] | pd.Series[Any]") -> pa.Array:

@@ -1,0 +1,51 @@
+"""A worksheet as tab-separated text, so that it is read like any other table."""
+
+import csv
+import io
+import re
+from typing import Any
+
+from pybayseq.errors import InputError, listing
+from pybayseq.io.intake import unreadable
+from pybayseq.io.limits import check_limit
+from pybayseq.io.names import find_name
+
+WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
+_MOST_CELLS = 100_000_000
+_DOMINANT = 3  # times the cells of any other worksheet: the rest are notes
+
+
+def worksheet_text(content: bytes, name: str, title: str | None, hint: str) -> tuple[str, bytes]:
+    """The title and text of the worksheet named, or else of the one that `hint` or size picks."""
+    from python_calamine import CalamineError, CalamineWorkbook
+
+    with unreadable(name, "a workbook", CalamineError, OSError, ValueError, OverflowError):
+        book = CalamineWorkbook.from_filelike(io.BytesIO(content))
+        titles = book.sheet_names
+        if title is not None:
+            titles = [titles[find_name(title, titles, f"{name} has no worksheet")]]
+        sheets = {x: book.get_sheet_by_name(x) for x in titles}
+        sizes = {x: sheet.height * sheet.width for x, sheet in sheets.items()}
+        tables = [x for x, sheet in sheets.items() if min(sheet.height, sheet.width) > 1]
+        chosen = _choose(tables or titles[:1], sizes, hint, name)
+        check_limit(name, sizes[chosen], _MOST_CELLS, "cells", "Save it as text.")
+        rows = sheets[chosen].to_python()
+    out = io.StringIO()
+    csv.writer(out, delimiter="\t", lineterminator="\n").writerows(map(_text, x) for x in rows)
+    return chosen if len(book.sheet_names) > 1 else "", out.getvalue().encode()
+
+
+def _choose(titles: list[str], sizes: dict[str, int], hint: str, name: str) -> str:
+    hinted = [x for x in titles if re.search(hint, x, re.I) and not re.search("norm", x, re.I)]
+    ranked = sorted(hinted or titles, key=sizes.__getitem__, reverse=True)
+    if len(ranked) == 1 or (ranked and sizes[ranked[0]] >= _DOMINANT * sizes[ranked[1]]):
+        return ranked[0]
+    raise InputError(
+        f"{name} has the worksheets {listing(titles)}. Name one after its path: {name}#TITLE."
+    )
+
+
+def _text(cell: Any) -> str:
+    if isinstance(cell, float) and cell.is_integer():
+        return str(int(cell))
+    return str(cell).upper() if isinstance(cell, bool) else str(cell).replace("\r", "")
