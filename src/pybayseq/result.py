@@ -12,7 +12,7 @@ from pybayseq.kernels.pool import Pool, available_cores
 from pybayseq.methods import find_method
 from pybayseq.model.analysis import Analysis
 from pybayseq.model.stabilize import find_knee, stabilize
-from pybayseq.model.summary import summarize
+from pybayseq.model.summary import name_column, summarize
 from pybayseq.model.tables import results_table
 
 
@@ -49,15 +49,19 @@ class Fit(Analysis):
         results.save(self, Path(folder))
 
     def __repr__(self) -> str:
-        return f"{summarize(self)}\n\n{self._leaders().to_string(float_format='{:.3g}'.format)}"
+        return f"{summarize(self)}\n\n{self._leaders().to_string(float_format=_brief)}"
 
     def _repr_html_(self) -> str:
         lines = "<br>".join(map(escape, str(summarize(self)).splitlines()))
-        table = self._leaders().to_html(float_format="{:.3g}".format, border=0)
+        table = self._leaders().to_html(float_format=_brief, border=0)
         # The classes keep notebooks from reading a label between two $ as mathematics.
         return f'<div class="tex2jax_ignore mathjax_ignore"><p>{lines}</p>{table}</div>'
 
     def _leaders(self) -> pd.DataFrame:
         """The strongest few features, in the columns that matter most."""
-        top = self.top(n=5)
-        return top.filter(["mean", "log2fc", "prob_de", "pvalue", "fdr", "order"])
+        wanted = [name_column(self), "mean", "log2fc", "prob_de", "pvalue", "fdr", "order"]
+        return self.top(n=5).filter(wanted)
+
+
+def _brief(number: float) -> str:
+    return f"{number:,.0f}" if abs(number) >= 999.5 else f"{number:.3g}"

@@ -6,6 +6,7 @@ from pybayseq.errors import listing
 from pybayseq.model.analysis import Analysis
 
 _SHALLOW = 0.1  # of the median library size: rarely by design, and often a failed library
+_NAMES = ("gene_name", "symbol", "gene_symbol", "name")
 
 
 @dataclass(frozen=True)
@@ -34,6 +35,12 @@ def summarize(analysis: Analysis) -> Summary:
 def percent(share: float) -> str:
     """0.05 as 5%, and 0.001 as 0.1%."""
     return f"{100 * share:g}%"
+
+
+def name_column(analysis: Analysis) -> str | None:
+    """The annotation column that gives features the names people know them by, if there is one."""
+    columns = analysis.experiment.counts.features.columns
+    return next((x for x in columns if str(x).lower() in _NAMES), None)
 
 
 def _compared(analysis: Analysis) -> str:

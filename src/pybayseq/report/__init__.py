@@ -5,7 +5,6 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from pybayseq import __version__
-from pybayseq.model.analysis import Analysis
 
 
 def write(result: object, path: str | os.PathLike[str], *, version: str = __version__) -> None:
@@ -14,8 +13,9 @@ def write(result: object, path: str | os.PathLike[str], *, version: str = __vers
     `version` is the release of pybayseq that computed the result, for the methods paragraph.
     """
     from pybayseq.report.fit_page import fit_page
+    from pybayseq.result import Fit
 
-    if isinstance(result, Analysis):
+    if isinstance(result, Fit):
         html = fit_page(result, version)
     else:
         raise TypeError(f"There is no report for a {type(result).__name__}.")

@@ -8,9 +8,11 @@ import pandas as pd
 
 from pybayseq.arrays import Ints
 from pybayseq.model.analysis import Analysis
+from pybayseq.model.summary import name_column
 from pybayseq.report.pack import rounded
 from pybayseq.report.views.feature import likely_patterns
-from pybayseq.report.views.patterns import Ranking, badge, by_size
+from pybayseq.report.views.patterns import HEAT_ROWS
+from pybayseq.report.views.ranking import Ranking, badge, by_size
 
 LEVELS = (0.001, 0.01, 0.05, 0.1, 0.2)
 _MOST_CELLS = 16_000_000  # of the table: a million features of two groups
@@ -57,15 +59,18 @@ def explorer(fit: Analysis, overall: Ranking, patterns: list[Ranking]) -> dict[s
     notes = list(fit.table.columns[annotations(features)])
     table = fit.table[[*notes, *fit.table.columns[features.shape[1] :]]]
     changes = list(fit.experiment.design.comparisons) if len(fit.groups) <= 3 else []
-    shown = [x for x in notes if table[x].dtype.kind not in "iuf"][:2]
-    shown += ["mean", "log2fc", *changes, *_EXACT, "order"]
+    name = name_column(fit) or next((x for x in notes if table[x].dtype.kind not in "iuf"), "")
+    shown = [name, "mean", "log2fc", *changes, *_EXACT, "order"]
     order = np.concatenate([overall.order, np.flatnonzero(np.isnan(overall.fdr))])
     data = table_data(table, order, shown)
     loosest = max(*LEVELS, fit.options.fdr)
     return {
         **data,
+        "name": name_column(fit),
         "lists": [_list(ranking, loosest) for ranking in patterns],
-        "details": _details(fit, np.concatenate([*(x.drawn(30)[0] for x in patterns), order])),
+        "details": _details(
+            fit, np.concatenate([*(x.drawn(HEAT_ROWS)[0] for x in patterns), order])
+        ),
     }
 
 

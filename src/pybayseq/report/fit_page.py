@@ -1,26 +1,31 @@
 """Choose the views that a fit's page shows."""
 
-from itertools import islice
+from dataclasses import replace
 
 import numpy as np
 
-from pybayseq.model.analysis import Analysis
 from pybayseq.model.summary import summarize
 from pybayseq.report.explorer import LEVELS, explorer
 from pybayseq.report.manuscript import methods_paragraph, reproduction
 from pybayseq.report.render import render
-from pybayseq.report.views import changes, feature, model, patterns, samples
+from pybayseq.report.views import changes, feature, model, patterns, ranking, samples
+from pybayseq.result import Fit
 
 _MOST_PATTERNS = 20
 _MOST_COMPARISONS = 12
 
 
-def fit_page(fit: Analysis, version: str) -> str:
+def fit_page(fit: Fit, version: str) -> str:
     has_patterns = fit.outcome.posteriors is not None
-    overall = patterns.rank(fit)
-    leading = patterns.leading(fit, _MOST_PATTERNS) if has_patterns and len(fit.groups) > 2 else []
-    lists = [*leading, patterns.rank(fit, (0,) * len(fit.groups))] if has_patterns else []
-    compared = changes.changes(fit)
+    overall = ranking.rank(fit)
+    leading = ranking.leading(fit, _MOST_PATTERNS) if has_patterns and len(fit.groups) > 2 else []
+    lists = [*leading, ranking.rank(fit, (0,) * len(fit.groups))] if has_patterns else []
+    shapes = [[patterns.profile(x), patterns.heatmap(x)] for x in leading or [overall]]
+    if not leading:  # they stand side by side
+        height = max(chart.height for chart in shapes[0])
+        shapes = [[replace(chart, height=height) for chart in reversed(shapes[0])]]
+    compared = changes.comparisons(fit)
+    drawn = [changes.change(fit, pair) for pair in compared[:_MOST_COMPARISONS]]
     views = [changes.ma, changes.volcano, *[changes.posterior] * has_patterns]
     alike = samples.likeness(fit)
     paragraph, references = methods_paragraph(fit, version)
@@ -35,11 +40,8 @@ def fit_page(fit: Analysis, version: str) -> str:
         leading=leading,
         lists=lists,
         levels=sorted({*LEVELS, fit.options.fdr}),
-        shapes=[(patterns.profile(x), patterns.heatmap(x)) for x in leading or [overall]],
-        comparisons=[
-            (change.ratio, [view(change) for view in views])
-            for change in islice(compared.values(), _MOST_COMPARISONS)
-        ],
+        shapes=shapes,
+        comparisons=[(change.ratio, [view(change) for view in views]) for change in drawn],
         more_comparisons=len(compared) > _MOST_COMPARISONS,
         pcas=[(x or "group", [samples.pca(alike, x)]) for x in (None, *samples.colourings(fit))],
         sample_charts=[

@@ -9,7 +9,7 @@ const TRACES = {
   Cloud: (layer, table) => ({
     mode: "markers",
     marker: { color: layer.colour, size: 4, opacity: 0.6 },
-    ...hover(Array.from(layer.rows, (row) => table.label(row)), "%{x:.4g}, %{y:.4g}"),
+    ...hover(Array.from(layer.rows, (row) => table.title(table.position[row])), "%{x:.4g}, %{y:.4g}"),
   }),
   Points: (layer) => ({
     mode: "markers",
@@ -86,9 +86,9 @@ function cellHover(layer) {
   return { ...hover([], "%{z:.3~r}"), hovertext: texts };
 }
 
-function axisLayout(axis, room) {
+function axisLayout(axis, room, across) {
   const layout = {
-    title: { text: escapeHtml(axis.title), standoff: 8 },
+    title: { text: escapeHtml(axis.title), standoff: 8, font: { size: 12.5 } },
     type: axis.log ? "log" : "linear",
     automargin: true,
     zeroline: false,
@@ -98,22 +98,23 @@ function axisLayout(axis, room) {
     ticks: "outside",
     ticklen: 3,
     tickcolor: "#c5ccd3",
-    exponentformat: axis.log ? "power" : "B",
-    minorloglabels: "none",
+    tickfont: { size: 11 },
+    ...(axis.log ? { tickformat: ",~r", minorloglabels: "none" } : {}),
   };
   if (axis.limits) layout.range = [...axis.limits];
   if (!axis.ticks) return layout;
   // Of more labels than there is room for, every second or third is shown.
   const step = Math.ceil((axis.ticks.length * 11) / room);
   const ticks = axis.ticks.filter((_, i) => i % step === 0);
+  const gap = room / ticks.length;
+  const turn = across && ticks.some(([, label]) => 7 * label.length + 6 > gap);
   return {
     ...layout,
     showgrid: false,
     fixedrange: true,
-    tickfont: { size: 11 },
     tickvals: ticks.map(([at]) => at),
     ticktext: ticks.map(([, label]) => escapeHtml(label)),
-    autotickangles: [0, -45, -90],
+    tickangle: turn ? (gap < 20 ? -90 : -45) : 0,
   };
 }
 
@@ -139,8 +140,8 @@ async function drawChart(node, chart, table) {
   const layout = {
     font: { family: getComputedStyle(node).fontFamily, size: 12, color: INK },
     margin: { l: 10, r: 14, t: 10, b: 10 },
-    xaxis: axisLayout(chart.x, node.clientWidth - 90),
-    yaxis: axisLayout(chart.y, chart.height - 100),
+    xaxis: axisLayout(chart.x, node.clientWidth - (layers[0]?.kind === "Cells" ? 180 : 80), true),
+    yaxis: axisLayout(chart.y, chart.height - 100, false),
     shapes: chart.layers.filter((layer) => layer.kind === "Rule").map(ruleShape),
     showlegend: traces.filter((trace) => trace.showlegend).length <= MOST_LEGEND_ENTRIES,
     legend: {

@@ -48,9 +48,12 @@ function showFeature(table, chart, i) {
   const { details, columns } = table;
   const slot = details.rows.findIndex((row) => table.position[row] === i);
   const status = columns.findIndex((column) => column.name === "status");
-  const notes = columns.slice(1, status + 1).filter((x) => !x.numeric).map((x) => cellOf(x, i));
-  $("#feature-name").textContent = cellOf(columns[0], i);
-  $("#feature-notes").textContent = notes.filter((x) => x && x !== "ok").join(" · ");
+  const notes = columns.slice(1, status + 1).filter((x) => !x.numeric && x.name !== table.name);
+  $("#feature-name").textContent = table.title(i);
+  $("#feature-notes").textContent = notes
+    .map((x) => cellOf(x, i))
+    .filter((text) => text && text !== "ok")
+    .join(" · ");
   $("#feature-values").replaceChildren(
     ...columns.flatMap((x) => [element("dt", x.name), element("dd", formatCell(x, i))]),
   );

@@ -1,6 +1,8 @@
 // The table of features. DataTables draws one page; the rows stay in columns here, so that a
 // million of them can be searched and sorted.
 
+const SPARE = new Set(["mean", "prob_de", "pvalue", "order"]); // left out on a phone
+
 const cellOf = (column, i) => (column.codes ? column.levels[column.codes[i]] : column.values[i]);
 
 function formatNumber(x) {
@@ -34,9 +36,10 @@ class FeatureTable {
     this.drawn = [...this.columns.filter((column) => column.shown), ...this.patternColumns];
   }
 
-  /** The id of a row, given by its number in the results. */
-  label(row) {
-    return this.columns[0].values[this.position[row]] ?? "";
+  /** A feature's id, and its name if it has one. */
+  title(i) {
+    const names = this.columns.filter((column, k) => k === 0 || column.name === this.name);
+    return i < 0 ? "" : names.map((column) => cellOf(column, i)).filter(Boolean).join(" · ");
   }
 
   get list() {
@@ -108,9 +111,9 @@ class FeatureTable {
       columns: this.drawn.map((column) => ({
         title: escapeHtml(column.name),
         data: ({ i }) => (i < column.values?.length || column.codes ? formatCell(column, i) : ""),
-        render: escapeHtml,
+        render: (text) => text.split(/(?<=[>=|])/).map(escapeHtml).join("<wbr>"),
         type: column.numeric ? "num" : "string",
-        className: column.numeric ? "number" : "text",
+        className: `${column.numeric ? "number" : "text"} ${SPARE.has(column.name) ? "spare" : ""}`,
         visible: !this.patternColumns.includes(column),
       })),
       order: [],
@@ -125,7 +128,6 @@ class FeatureTable {
       },
       rowCallback: (row, { i }) => {
         Object.assign(row, { tabIndex: 0, ariaCurrent: i === this.picked }).dataset.row = i;
-        for (const cell of $$(".text", row)) cell.title = cell.textContent;
       },
     });
     $("#explorer .controls").addEventListener("input", () => this.refresh());

@@ -3,27 +3,31 @@
 from dataclasses import dataclass
 
 import numpy as np
+import pandas as pd
 
 from pybayseq.arrays import Floats
 from pybayseq.errors import UsageError, listing
-from pybayseq.model.analysis import Analysis
 from pybayseq.model.summary import percent
 from pybayseq.report.chart import BLUE, GREY, RED, Axis, Chart, Cloud, Rule, shorten
+from pybayseq.result import Fit
 
 
 @dataclass(frozen=True, eq=False)
 class Change:
-    """One fold-change column of the results table."""
+    """A results table that has one fold change, and the evidence for that change alone."""
 
-    fit: Analysis
-    column: str
+    table: pd.DataFrame
+    level: float
     ratio: str
     """Such as `treated / control`."""
+
+    def column(self, name: str) -> Floats:
+        return self.table[name].to_numpy(float)
 
     @property
     def values(self) -> Floats:
         """An infinite change is drawn at the largest finite one."""
-        values = self.fit.outcome.columns[self.column]
+        values = self.column("log2fc")
         edge = np.abs(values[np.isfinite(values)]).max(initial=1)
         return np.asarray(values.clip(-edge, edge))
 
@@ -33,66 +37,59 @@ class Change:
 
     @property
     def key(self) -> str:
-        """What the colours mean."""
-        where = "" if self.column == "log2fc" else " between any of the groups, not only these two,"
-        return f"Coloured features differ{where} at an FDR of {percent(self.fit.options.fdr)}."
+        return f"Coloured features differ in this comparison at an FDR of {percent(self.level)}."
 
     def clouds(self, x: Floats, y: Floats) -> list[Cloud]:
-        called = self.fit.table["fdr"].to_numpy() <= self.fit.options.fdr
-        drawn, up = np.isfinite(x) & np.isfinite(y), self.values > 0
-        drawn &= self.fit.table["fdr"].notna().to_numpy()
+        called, up = self.column("fdr") <= self.level, self.values > 0
+        drawn = np.isfinite(x) & np.isfinite(y) & (self.column("mean") > 0)
         layers = []
         for mask, shade, name in (
-            (~called, GREY, "not called"),
-            (called & up, RED, "up"),
-            (called & ~up, BLUE, "down"),
+            (~called, GREY, "other"),
+            (called & up, RED, f"{np.count_nonzero(called & up):,} up"),
+            (called & ~up, BLUE, f"{np.count_nonzero(called & ~up):,} down"),
         ):
             if len(rows := np.flatnonzero(mask & drawn)):
-                layers.append(Cloud(x[rows], y[rows], shade, f"{name} ({len(rows):,})", rows=rows))
+                layers.append(Cloud(x[rows], y[rows], shade, name, rows=rows))
         return layers
 
 
-def changes(fit: Analysis) -> dict[str, Change]:
-    """Each comparison, by the group that is compared with the reference."""
-    comparisons, columns = fit.experiment.design.comparisons, fit.outcome.columns
-    if "log2fc" in columns and (len(fit.groups) > 2 or fit.options.contrast):
-        return {str(fit.options.contrast): Change(fit, "log2fc", "")}
-    return {
-        fit.groups[j]: Change(fit, column, f"{shorten(fit.groups[j])} / {shorten(fit.reference)}")
-        for column, j in comparisons.items()
-        if column in columns
-    }
+def comparisons(fit: Fit) -> list[tuple[str, str] | None]:
+    """Each group against the reference; or None alone, where the table has one fold change."""
+    if "log2fc" in fit.outcome.columns:
+        return [None]
+    return [(group, fit.reference) for group in fit.groups if group != fit.reference]
 
 
-def find_change(fit: Analysis, group: str | None) -> Change:
-    found = changes(fit)
-    if group is None and len(found) == 1:
-        return next(iter(found.values()))
-    if str(group) not in found:
+def change(fit: Fit, contrast: tuple[str, str] | None = None) -> Change:
+    if contrast is not None:
+        if isinstance(contrast, str) or len(contrast) != 2:
+            raise UsageError(f"contrast must be a pair of groups, such as {fit.groups[1::-1]}.")
+        return Change(fit.contrast(*contrast), fit.options.fdr, " / ".join(map(shorten, contrast)))
+    if "log2fc" not in fit.outcome.columns:
         raise UsageError(
-            f"Name the group to compare with {fit.reference!r}: one of {listing(found, 20)}."
+            f"Name two groups to compare, such as contrast={fit.groups[1::-1]}. "
+            f"The groups are {listing(fit.groups, 20)}."
         )
-    return found[str(group)]
+    pair = sorted(fit.groups, key=lambda group: group == fit.reference)
+    named = len(pair) == 2 and not fit.options.contrast
+    return Change(fit.table, fit.options.fdr, " / ".join(map(shorten, pair)) if named else "")
 
 
 def ma(change: Change) -> Chart:
-    mean = change.fit.table["mean"].to_numpy()
     return Chart(
         "MA plot",
         f"Fold change against abundance; the cloud should centre on zero. {change.key}",
         Axis("Mean normalised count", log=True),
         change.axis,
-        [*change.clouds(np.where(mean > 0, mean, np.nan), change.values), Rule(y=0)],
+        [*change.clouds(change.column("mean"), change.values), Rule(y=0)],
     )
 
 
 def volcano(change: Change) -> Chart:
-    column, name = (
-        ("pvalue", "p-value") if "pvalue" in change.fit.outcome.columns else ("fdr", "FDR")
-    )
-    error = change.fit.table[column].to_numpy()
+    column, name = ("pvalue", "p-value") if "pvalue" in change.table else ("fdr", "FDR")
+    error = change.column(column)
     least = error[error > 0].min(initial=0.01)
-    ceiling = " Values too small to hold lie along the top." if (error == 0).any() else ""
+    ceiling = " Values that round to zero lie along the top." if (error == 0).any() else ""
     return Chart(
         "Volcano plot",
         f"Evidence against fold change. {change.key}{ceiling}",
@@ -103,12 +100,12 @@ def volcano(change: Change) -> Chart:
 
 
 def posterior(change: Change) -> Chart:
-    if (probability := change.fit.outcome.columns.get("prob_de")) is None:
-        raise UsageError(f"Method {change.fit.options.method} gives p-values, not posteriors.")
+    if "prob_de" not in change.table:
+        raise UsageError("This method gives p-values, not posteriors. Draw a volcano plot instead.")
     return Chart(
         "Posterior against fold change",
         f"A large change with a low probability rests on few or erratic counts. {change.key}",
         change.axis,
         Axis("Probability of a difference", limits=(-0.03, 1.03)),
-        [*change.clouds(change.values, probability), Rule(x=0)],
+        [*change.clouds(change.values, change.column("prob_de")), Rule(x=0)],
     )

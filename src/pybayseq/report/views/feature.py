@@ -8,8 +8,9 @@ from pybayseq.arrays import Floats, Ints
 from pybayseq.errors import InputError
 from pybayseq.model.analysis import Analysis
 from pybayseq.model.posteriors import Posteriors
-from pybayseq.report.chart import DARK, Axis, Chart, Line, categories
-from pybayseq.report.views.patterns import normalized_rows
+from pybayseq.report.chart import DARK, Axis, Bars, Chart, Line, categories
+from pybayseq.report.views.patterns import axis_height, feature_names, normalized_rows
+from pybayseq.report.views.ranking import pattern_axis, posteriors_of
 from pybayseq.report.views.samples import group_points
 
 _LIKELY = 5
@@ -35,12 +36,29 @@ def counts(fit: Analysis, row: int) -> Chart:
     ends = (np.arange(len(fit.groups))[:, None] + [-0.35, 0.35, np.nan]).ravel()
     means = Line(ends, fit.experiment.group_means[row].repeat(3), DARK, weight="thin")
     return Chart(
-        str(fit.table.index[row]),
+        feature_names(fit, np.array([row]))[0],
         "Each point is a sample, and each line its group's mean.",
         categories(fit.groups),
         Axis("Normalised count"),
         [*(replace(layer, name="") for layer in points), means],
         height=300,
+    )
+
+
+def probabilities(fit: Analysis, row: int) -> Chart:
+    posteriors, rows = posteriors_of(fit), np.array([row])
+    (which,), (values,) = likely_patterns(posteriors, rows)
+    if np.isnan(values[0]):
+        raise InputError(f"That feature has no result: {fit.table['status'].iloc[row]}.")
+    axis = pattern_axis(fit, posteriors.patterns[which[values > 0]])
+    labels = [label for _, label in axis.ticks or []]
+    return Chart(
+        feature_names(fit, rows)[0],
+        "The feature's likeliest patterns.",
+        Axis("Probability", limits=(0, 1)),
+        axis,
+        [Bars(values[values > 0], np.arange(len(labels)), labels=labels, horizontal=True)],
+        height=axis_height(axis),
     )
 
 

@@ -1,24 +1,16 @@
 """Views of patterns: how many features follow each, and what those features look like."""
 
-from dataclasses import dataclass, replace
-from functools import cached_property
-from string import ascii_lowercase
+from dataclasses import replace
 
 import numpy as np
 
 from pybayseq.arrays import Array, Floats, Ints
-from pybayseq.errors import UsageError
 from pybayseq.model.analysis import Analysis
-from pybayseq.model.fdr import bayesian_fdr
-from pybayseq.model.patterns import Pattern, parse_pattern, pattern_names, sets_of
-from pybayseq.model.posteriors import Posteriors
-from pybayseq.model.summary import percent
+from pybayseq.model.summary import name_column, percent
 from pybayseq.report.chart import (
     BLUE,
-    DARK,
     DIVERGING,
     GREY,
-    RED,
     Axis,
     Badges,
     Bars,
@@ -28,148 +20,40 @@ from pybayseq.report.chart import (
     Line,
     Rule,
     categories,
-    colour,
     shorten,
 )
+from pybayseq.report.views.ranking import FEWEST_DRAWN, Ranking, badge, pattern_axis
 from pybayseq.report.views.samples import group_axis
 
-_HEAT_ROWS = 30
-_FEWEST_DRAWN = 10
+HEAT_ROWS = 30
 _STROKES = 60
 _MOST_SHAPES = 4
-_LONGEST_NAME = 40
-
-
-@dataclass(frozen=True, eq=False)
-class Ranking:
-    """The features in order of their evidence for one pattern, or for any difference."""
-
-    fit: Analysis
-    pattern: Pattern | None
-    probability: Floats | None
-    fdr: Floats
-    order: Ints
-
-    @cached_property
-    def called(self) -> int:
-        return int(np.count_nonzero(self.fdr <= self.fit.options.fdr))
-
-    @property
-    def expected(self) -> float:
-        return 0.0 if self.probability is None else float(np.nansum(self.probability))
-
-    @property
-    def name(self) -> str:
-        return pattern_names([self.pattern], self.fit.groups)[0] if self.pattern else ""
-
-    @cached_property
-    def numbers(self) -> list[int]:
-        pattern = np.array([self.pattern or range(len(self.fit.groups))])
-        return list(by_size(pattern, self.fit.experiment.design.reference)[0].tolist())
-
-    @property
-    def sets(self) -> list[tuple[int, ...]]:
-        return sets_of(self.numbers)
-
-    @property
-    def badges(self) -> list[tuple[str, str]]:
-        return [badge(number) for number in self.numbers]
-
-    @property
-    def sentence(self) -> str:
-        """The pattern in words."""
-        base, *others = ([self.fit.groups[j] for j in members] for members in self.sets)
-        if not others:
-            return "No difference"
-        if len(base) == 1 and len(others) > 1:
-            return "Every group differs from every other"
-        rest = f"the other {len(base)} groups" if len(base) > 3 else " = ".join(base)
-        return " ≠ ".join([*(" = ".join(labels) for labels in others), rest])
-
-    def drawn(self, most: int | None = None) -> tuple[Ints, str]:
-        """The rows to draw, and a phrase that says which they are."""
-        rows = self.order[: max(self.called, _FEWEST_DRAWN)][:most]
-        level = f"an FDR of {percent(self.fit.options.fdr)}"
-        if len(rows) < self.called:
-            return rows, f"the strongest {len(rows)} of the {self.called:,} features at {level}"
-        if len(rows) == self.called:
-            return rows, f"the {len(rows):,} features at {level}"
-        reach = f"only {self.called}" if self.called else "none"
-        return rows, f"the {len(rows)} strongest features, {reach} of them at {level}"
-
-
-def by_size(patterns: Ints, reference: int) -> Ints:
-    """Renumber sets from the largest, and of equals the reference's: the one others depart from."""
-    sizes = (patterns[:, :, None] == np.arange(patterns.shape[1])).sum(axis=1).astype(float)
-    sizes[np.arange(len(patterns)), patterns[:, reference]] += 0.5
-    numbers = np.argsort(np.argsort(-sizes, axis=1, kind="stable"), axis=1)
-    return np.take_along_axis(numbers, patterns, axis=1)
-
-
-def badge(number: int) -> tuple[str, str]:
-    """The letter and colour that the groups of one set share."""
-    letter = ascii_lowercase[number] if number < len(ascii_lowercase) else str(number + 1)
-    return letter, (DARK, RED, BLUE)[number] if number < 3 else colour(2 + (number - 3) % 4)
-
-
-def rank(fit: Analysis, pattern: Pattern | None = None) -> Ranking:
-    """Among equals, and there are many at a probability of 1, the larger change comes first."""
-    columns = fit.outcome.columns
-    if pattern is None:
-        probability, fdr = columns.get("prob_de"), fit.table["fdr"].to_numpy()
-    else:
-        found = _posteriors(fit)
-        probability = found.sum_over((found.patterns == pattern).all(axis=1))
-        fdr = bayesian_fdr(probability)
-    key = columns["pvalue"] if probability is None else -probability
-    rows = np.flatnonzero(~np.isnan(fdr))
-    means = fit.experiment.group_means[rows] + 1
-    order = rows[np.lexsort((means.min(axis=1) / means.max(axis=1), key[rows]))]
-    return Ranking(fit, pattern, probability, fdr, order)
-
-
-def rank_named(fit: Analysis, pattern: str | None) -> Ranking:
-    if pattern is None:
-        return rank(fit)
-    fit.probability(pattern)  # refuses a pattern that was not fitted
-    return rank(fit, parse_pattern(pattern, fit.groups))
-
-
-def leading(fit: Analysis, most: int) -> list[Ranking]:
-    """The patterns of difference that the most features are expected to follow."""
-    found = _posteriors(fit)
-    numbers = found.expected()
-    order = np.argsort(-numbers, kind="stable")
-    order = order[found.patterns[order].any(axis=1)][:most]
-    order = order[: max(1, np.count_nonzero(numbers[order] >= 0.5))]
-    return [rank(fit, tuple(found.patterns[i].tolist())) for i in order]
-
-
-def _posteriors(fit: Analysis) -> Posteriors:
-    if fit.outcome.posteriors is None:
-        raise UsageError(f"Method {fit.options.method} gives p-values, not patterns.")
-    return fit.outcome.posteriors
 
 
 def expected(rankings: list[Ranking]) -> Chart:
     names, at = [x.name for x in rankings], np.arange(len(rankings))
     level = percent(rankings[0].fit.options.fdr)
     numbers, called = np.array([(x.expected, x.called) for x in rankings]).T
-    labels = [x.name if len(x.name) <= _LONGEST_NAME else x.sentence for x in rankings]
-    ticks = [(float(i), shorten(label, 2 * _LONGEST_NAME)) for i, label in enumerate(labels)]
+    axis = pattern_axis(rankings[0].fit, np.array([x.pattern for x in rankings]))
     return Chart(
         "Features per pattern",
         "The expected number is the sum of all features' probabilities for the pattern.",
         Axis("Features"),
-        replace(categories(names, downwards=True), ticks=ticks),
+        axis,
         [
             Bars(numbers, at, GREY, "expected", labels=names, horizontal=True),
             Bars(
                 called, at, BLUE, f"at an FDR of {level}", labels=names, width=0.4, horizontal=True
             ),
         ],
-        height=140 + 24 * len(names),
+        height=axis_height(axis),
     )
+
+
+def axis_height(axis: Axis) -> int:
+    """Room for each label, however many lines it has."""
+    labels = [label for _, label in axis.ticks or []]
+    return 90 + len(labels) * (26 + 14 * max((x.count("\n") for x in labels), default=0))
 
 
 def _centred_logs(normalized: Floats) -> Floats:
@@ -235,12 +119,12 @@ def profile(ranking: Ranking) -> Chart:
     )
 
 
-def heatmap(ranking: Ranking) -> Chart:
-    fit, (rows, which_rows) = ranking.fit, ranking.drawn(_HEAT_ROWS)
+def heatmap(ranking: Ranking, most: int = HEAT_ROWS) -> Chart:
+    fit, (rows, which_rows) = ranking.fit, ranking.drawn(most)
     _, which = _shapes(ranking, _centred_logs(fit.experiment.group_means[rows]))
     rows = rows[np.argsort(which, kind="stable")]
     values, axis = _centred_logs(normalized_rows(fit, rows)), group_axis(fit)
-    ids, names = [str(x) for x in fit.table.index[rows]], [str(x) for x in fit.samples.index]
+    ids, names = feature_names(fit, rows), [str(x) for x in fit.samples.index]
     reach = max(0.5, float(np.quantile(np.abs(values), 0.98))) if len(rows) else 1
     edges = fit.experiment.design.bounds[1:-1] - 0.5
     ends = np.tile([-0.5, len(rows) - 0.5, np.nan], len(edges))
@@ -255,8 +139,15 @@ def heatmap(ranking: Ranking) -> Chart:
             Line(edges.repeat(3), ends, "#FFFFFF", weight="thin"),
             *badges,
         ],
-        height=150 + 14 * max(len(rows), _FEWEST_DRAWN),
+        height=150 + 14 * max(len(rows), FEWEST_DRAWN),
     )
+
+
+def feature_names(fit: Analysis, rows: Ints) -> list[str]:
+    """Symbols where the table has them, and ids otherwise."""
+    features, column = fit.experiment.counts.features.iloc[rows], name_column(fit)
+    names = features.index if column is None else features[column].astype(object).fillna("")
+    return [str(name) or str(id_) for name, id_ in zip(names, features.index, strict=True)]
 
 
 def normalized_rows(fit: Analysis, rows: Ints) -> Floats:

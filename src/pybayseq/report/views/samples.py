@@ -65,8 +65,9 @@ def group_points(fit: Analysis, x: Array, y: Array) -> list[Points]:
 
 def library_sizes(fit: Analysis) -> Chart:
     totals = fit.samples["total"].to_numpy()
+    named = len(totals) <= _MOST_NAMED  # otherwise the axis names the groups, and needs no legend
     bars = [
-        Bars(x.x, x.y, x.colour, x.name, labels=x.labels)
+        Bars(x.x, x.y, x.colour, x.name * named, labels=x.labels)
         for x in group_points(fit, np.arange(len(totals)), totals)
     ]
     caption = "Reads counted in each sample. Normalisation allows for differences of a few fold."
