@@ -19,13 +19,21 @@ class Rows:
     repeats: Floats
     """How many features each row stands for."""
     kind: Ints
-    """Each feature's row."""
+    """Each feature's row; -1 if it was left out."""
 
     @classmethod
-    def of(cls, counts: Floats, sizes: Floats, pool: Pool) -> "Rows":
+    def of(cls, counts: Floats, sizes: Floats, pool: Pool, *, zeros: bool = True) -> "Rows":
         first, kind = distinct_rows(np.hstack([counts, sizes]) if len(sizes) > 1 else counts, pool)
+        repeats = np.bincount(kind).astype(float)
+        if not zeros:
+            kept = counts.any(axis=1)[first]
+            first, repeats, kind = (
+                first[kept],
+                repeats[kept],
+                np.where(kept, kept.cumsum() - 1, -1)[kind],
+            )
         sizes = sizes.take(first, axis=0) if len(sizes) > 1 else sizes
-        return cls(counts.take(first, axis=0), sizes, np.bincount(kind).astype(float), kind)
+        return cls(counts.take(first, axis=0), sizes, repeats, kind)
 
     def __len__(self) -> int:
         return len(self.counts)

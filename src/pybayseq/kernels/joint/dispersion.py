@@ -1,0 +1,131 @@
+"""What each feature says of its dispersion, and quadrature nodes for its posterior."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from pybayseq.arrays import Floats
+from pybayseq.kernels.elementary import exp, log, rough_exp
+from pybayseq.kernels.jit import kernel, routine
+from pybayseq.kernels.joint.grids import LOG_DISPERSIONS, interpolate
+from pybayseq.kernels.joint.reduce import Data, reduce, workspace
+from pybayseq.kernels.lanes import (
+    WIDTH,
+    Lanes,
+    aligned,
+    largest,
+    maximum,
+    splat,
+    total,
+    view,
+)
+from pybayseq.kernels.rising import sum_rising
+
+_LOWEST, _HIGHEST = LOG_DISPERSIONS[0], LOG_DISPERSIONS[-1]
+_FLATTEN = 0.25  # nodes are even in the posterior to this power, so that they reach into its tails
+
+
+class Prior(NamedTuple):
+    """The prior of the log dispersion, on an even grid whose length is a multiple of 16."""
+
+    log_weights: Floats
+    """Knots of abundance x grid."""
+    interpolation: Floats
+    """16 x grid: from `LOG_DISPERSIONS` to the grid."""
+
+
+@kernel
+def dispersion_likelihoods(data: Data, table: Floats, out: Floats) -> None:
+    """Rows x 16: the log likelihood at `LOG_DISPERSIONS`, with a free rate for every group.
+
+    Without covariates that is the likelihood conditional on the groups' totals. `table` is
+    `rising_tables` of the sizes.
+    """
+    work, logs = workspace(data), view(LOG_DISPERSIONS)[0]
+    for row in range(len(out)):
+        y, dropped = data.counts[row], data.dropped[row]
+        value = reduce(data, row, data.membership, exp(logs), work, 0.1, True)
+        value += sum_rising(y[dropped + 1 :], view(table), 0) - work.count.sum() * logs
+        view(out)[row] = value + sum_rising(y[: max(dropped, 0)], view(table), 0)
+
+
+@routine
+def _log_posterior(prior: Prior, likelihood: Floats, place: float, out: Floats) -> float:
+    """Write it up to a constant, and return its peak. `place` is the abundance, in knots."""
+    chunks, knot = len(out) // WIDTH, min(int(place), len(prior.log_weights) - 2)
+    weights, peak = view(prior.log_weights), splat(-np.inf)
+    for chunk in range(chunks):
+        below, above = weights[knot * chunks + chunk], weights[(knot + 1) * chunks + chunk]
+        value = interpolate(likelihood, view(prior.interpolation), chunks, chunk)
+        value += below + (place - knot) * (above - below)
+        view(out)[chunk], peak = value, maximum(peak, value)
+    return float(largest(peak))
+
+
+@kernel
+def log_evidence(prior: Prior, likelihoods: Floats, places: Floats, out: Floats) -> None:
+    """Each row's likelihood, integrated over the prior."""
+    logs = aligned(prior.log_weights.shape[1])
+    for row in range(len(out)):
+        peak, terms = _log_posterior(prior, likelihoods[row], places[row], logs), splat(0)
+        for chunk in range(len(logs) // WIDTH):
+            terms += rough_exp(view(logs)[chunk] - peak)
+        out[row] = peak + math.log(total(terms))
+
+
+@kernel
+def posterior_nodes(
+    prior: Prior, likelihoods: Floats, places: Floats, copies: int, nodes: Floats, weights: Floats
+) -> None:
+    """Rows x 16 log dispersions and log weights: 16 / `copies` nodes, repeated side by side."""
+    size, count = prior.log_weights.shape[1], WIDTH // copies
+    logs, flat, at = aligned(size), aligned(size), np.empty(count)
+    for row in range(len(places)):
+        peak, mass = _log_posterior(prior, likelihoods[row], places[row], logs), splat(0)
+        for chunk in range(size // WIDTH):
+            view(flat)[chunk] = rough_exp(_FLATTEN * (view(logs)[chunk] - peak))
+            mass += view(flat)[chunk]
+        share, cell, passed = total(mass) / count, 0, 0.0
+        for node in range(count):
+            while passed + flat[cell] < (node + 0.5) * share:
+                passed, cell = passed + flat[cell], cell + 1
+            at[node] = cell - 0.5 + ((node + 0.5) * share - passed) / flat[cell]
+        for node in range(count):
+            left = at[node - 1] if node else max(2 * at[0] - at[1], -1 - at[0])
+            right = (
+                at[node + 1]
+                if node < count - 1
+                else min(2 * at[-1] - at[-2], 2 * size - 1 - at[-1])
+            )
+            cell = min(int(max(at[node], 0)), size - 2)
+            height = logs[cell] + min(max(at[node] - cell, 0), 1) * (logs[cell + 1] - logs[cell])
+            for copy in range(node, WIDTH, count):
+                nodes[row, copy] = _LOWEST + at[node] * ((_HIGHEST - _LOWEST) / (size - 1))
+                weights[row, copy], flat[copy] = height - peak, right - left
+        weight: Lanes = view(weights)[row] + log(view(flat)[0])
+        view(weights)[row] = weight - log(splat(total(rough_exp(weight))))
+
+
+@kernel
+def expected_counts(likelihoods: Floats, repeats: Floats, places: Floats, prior: Floats) -> Floats:
+    """Knots x grid: the posteriors of rows x grid `likelihoods`, shared between their knots."""
+    chunks, out = prior.shape[1] // WIDTH, np.zeros_like(prior)
+    table, weights, sums, joint = (
+        view(likelihoods),
+        view(prior),
+        view(out),
+        view(aligned(prior.shape[1])),
+    )
+    for row in range(len(places)):
+        knot = min(int(places[row]), len(prior) - 2)
+        upper, mass, at = places[row] - knot, splat(0), knot * chunks
+        for chunk in range(chunks):
+            weight = (1 - upper) * weights[at + chunk] + upper * weights[at + chunks + chunk]
+            joint[chunk] = weight * table[row * chunks + chunk]
+            mass += joint[chunk]
+        scale = repeats[row] / total(mass)
+        for chunk in range(chunks):
+            sums[at + chunk] += (1 - upper) * scale * joint[chunk]
+            sums[at + chunks + chunk] += upper * scale * joint[chunk]
+    return out

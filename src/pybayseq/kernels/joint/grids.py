@@ -1,0 +1,41 @@
+"""The fixed grids of method `joint`, and interpolation between them."""
+
+import numpy as np
+
+from pybayseq.arrays import Floats
+from pybayseq.kernels.jit import inline
+from pybayseq.kernels.lanes import WIDTH, Lanes, Vectors, splat
+
+FINE = 4 * WIDTH
+
+
+def lagrange(positions: Floats, points: int = 6) -> Floats:
+    """16 x positions: weights that interpolate values at 0 ... 15 from the nearest few."""
+    first = (np.floor(positions).astype(int) - (points - 1) // 2).clip(0, WIDTH - points)
+    weights = np.zeros((WIDTH, len(positions)))
+    for i in range(points):
+        others = [(positions - first - j) / (i - j) for j in range(points) if j != i]
+        weights[first + i, np.arange(len(positions))] = np.prod(others, axis=0)
+    return weights
+
+
+@inline
+def interpolate(values: Floats, weights: Vectors, chunks: int, chunk: int) -> Lanes:
+    """One vector of `values @ weights`, where each row of weights is `chunks` vectors."""
+    even, odd = splat(0), splat(0)
+    for i in range(0, WIDTH, 2):
+        even += values[i] * weights[i * chunks + chunk]
+        odd += values[i + 1] * weights[(i + 1) * chunks + chunk]
+    return even + odd
+
+
+# Dispersions: from a coefficient of variation of 1%, to counts that are nearly all zero.
+LOG_DISPERSIONS = np.linspace(np.log(1e-4), np.log(50), WIDTH)
+
+# The standard deviation of a difference between sets, in natural logs. Smaller ones could not be
+# told from no difference, and would soak up whatever the model leaves out.
+SCALES = 0.275 * 2.0 ** np.arange(5)
+# Each scale also comes with a dip: times 1 - exp(-d^2 / (2 t^2)), which takes out the Normal of
+# this fraction of its standard deviation. So the learned prior may have its mode away from zero.
+DIP = 0.25
+COMPONENTS = 2 * len(SCALES)

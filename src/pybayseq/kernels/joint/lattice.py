@@ -1,0 +1,197 @@
+"""Sums over more patterns than can be listed, as sums over the paths of a graph.
+
+A state is the groups not yet placed. An edge places one set, and a path from the first state (all
+groups) to the last (none) is a pattern. With a prior that is a product over sets, a pass backward
+and a pass forward give the total and each set's share of it.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from pybayseq.arrays import Floats, Ints
+from pybayseq.kernels.elementary import exp, rough_exp
+from pybayseq.kernels.jit import kernel, routine
+from pybayseq.kernels.joint import curves
+from pybayseq.kernels.joint.grids import SCALES
+from pybayseq.kernels.joint.reduce import Data, reduce, workspace
+from pybayseq.kernels.joint.sets import (
+    Pooled,
+    Sets,
+    convolve,
+    place_levels,
+    pool_sets,
+    pooled_space,
+    record_levels,
+)
+from pybayseq.kernels.lanes import (
+    WIDTH,
+    Lanes,
+    Vectors,
+    aligned,
+    lane,
+    largest,
+    splat,
+    total,
+    vectors,
+    view,
+)
+
+LEADING = 12  # patterns kept for each feature, besides no difference
+
+
+class Graph(NamedTuple):
+    """Edges lead to later states. No path is the single set of all groups."""
+
+    starts: Ints
+    """State i has the edges from starts[i] to starts[i + 1]."""
+    sets: Ints
+    targets: Ints
+
+
+@routine
+def _backward(graph: Graph, values: Vectors, rest: Vectors) -> Lanes:
+    """For each state, the sum over the paths from it of the product of their sets' values."""
+    rest[len(graph.starts) - 1] = 1
+    for state in range(len(graph.starts) - 2, -1, -1):
+        paths = splat(0)
+        for edge in range(graph.starts[state], graph.starts[state + 1]):
+            paths += values[graph.sets[edge]] * rest[graph.targets[edge]]
+        rest[state] = paths
+    return rest[0]
+
+
+@routine
+def _forward(
+    graph: Graph, values: Vectors, rest: Vectors, reached: Vectors, slopes: Vectors
+) -> None:
+    """Add to `slopes` the derivative of `_backward`'s total in each value."""
+    for state in range(len(graph.starts)):
+        reached[state] = 1 if state == 0 else 0
+    for state in range(len(graph.starts) - 1):
+        here = reached[state]
+        for edge in range(graph.starts[state], graph.starts[state + 1]):
+            reached[graph.targets[edge]] += here * values[graph.sets[edge]]
+            slopes[graph.sets[edge]] += here * rest[graph.targets[edge]]
+
+
+@kernel
+def prior_shares(graph: Graph, weights: Floats, shares: Floats) -> Floats:
+    """For sets x 16 weights: each lane's total, and in `shares` each set's probability."""
+    states, totals = len(graph.starts), np.empty(WIDTH)
+    rest = vectors(states)
+    view(totals)[0] = _backward(graph, view(weights), rest)
+    _forward(graph, view(weights), rest, vectors(states), view(shares))
+    for s in range(len(weights)):
+        view(shares)[s] *= view(weights)[s] / view(totals)[0]
+    return totals
+
+
+@routine
+def _search(graph: Graph, values: Floats, rest: Floats, paths: Ints) -> None:
+    """The likeliest paths for one lane, by a beam search that `rest` guides. Rows end in -1."""
+    width = len(paths)
+    score, product, state = (
+        np.zeros((2, width)),
+        np.ones((2, width)),
+        np.zeros((2, width), np.int64),
+    )
+    trail = np.full((2, width, paths.shape[1]), -1)
+    score[0, 0] = 1
+    for step in range(paths.shape[1]):
+        old, new, worst = step % 2, 1 - step % 2, 0
+        score[new] = 0
+        for beam in range(width):
+            at, finished = state[old, beam], state[old, beam] == len(graph.starts) - 1
+            for edge in range(-1, 0) if finished else range(graph.starts[at], graph.starts[at + 1]):
+                target = at if finished else graph.targets[edge]
+                value = product[old, beam] * (1 if finished else values[graph.sets[edge]])
+                if score[old, beam] > 0 and value * rest[target] > score[new, worst]:
+                    score[new, worst], product[new, worst] = value * rest[target], value
+                    state[new, worst] = target
+                    for earlier in range(paths.shape[1]):
+                        trail[new, worst, earlier] = trail[old, beam, earlier]
+                    trail[new, worst, step] = -1 if finished else graph.sets[edge]
+                    worst = score[new].argmin()
+    for beam in range(width):
+        for step in range(paths.shape[1]):
+            paths[beam, step] = trail[new, beam, step] if score[new, beam] > 0 else -1
+
+
+@routine
+def _densities(sets: Sets, pooled: Pooled, rung: int, weights: Floats, chosen: Ints) -> Lanes:
+    """These sets' densities times their masses and prior weights. Returns the nodes' spacing."""
+    scale, depth = SCALES[rung] / math.sqrt(2), len(sets.levels)
+    centre, reach = place_levels(sets, pooled, scale)
+    for s in chosen:
+        convolve(
+            curves.load(pooled.curves, s), scale, sets, centre, reach, pooled.density, s * depth
+        )
+        factor = weights[s, rung] * rough_exp(pooled.log_mass[s])
+        for node in range(depth):
+            pooled.density[s * depth + node] *= factor
+    return reach * sets.spacing
+
+
+@kernel
+def path_sums(
+    data: Data,
+    nodes: Floats,
+    weights: Floats,
+    sets: Sets,
+    graph: Graph,
+    set_weights: Floats,
+    levels: Floats,
+    totals: Floats,
+    shares: Floats,
+    paths: Ints,
+    path_values: Floats,
+) -> None:
+    """For each row: `record_levels`, and the following, all to one scale.
+
+    totals       1 + scales: the likelihood of no difference, and the sum over paths at each scale
+    shares       scales x sets: the part of those sums from the paths that hold each set
+    paths        LEADING x groups: the leading paths' sets, if `paths` is not empty
+    path_values  LEADING x scales: their terms in the sums
+    """
+    work, pooled, count = workspace(data), pooled_space(sets), len(set_weights)
+    depth, states, every = len(sets.levels), len(graph.starts), np.arange(len(set_weights))
+    values, slopes, rest, reached = vectors(count), vectors(count), vectors(states), vectors(states)
+    best_values, best_rest = aligned(count), aligned(states)
+    for row in range(len(totals)):
+        weight, best = rough_exp(view(weights)[row]), 0.0
+        reduce(data, row, data.membership, exp(view(nodes)[row]), work, 1e-2, False)
+        pool_sets(sets, work, data.covariates.shape[1], pooled)
+        record_levels(sets, pooled, weight, levels[row])
+        totals[row, 0] = total(weight * rough_exp(pooled.log_mass[sets.whole]))
+        for rung in range(len(SCALES)):
+            cell = weight * _densities(sets, pooled, rung, set_weights, every)
+            for node in range(depth):
+                for s in range(count):
+                    values[s], slopes[s] = pooled.density[s * depth + node], 0
+                term = cell * _backward(graph, values, rest)
+                totals[row, 1 + rung] += total(term)
+                if largest(term) < 1e-5 * best:
+                    continue
+                _forward(graph, values, rest, reached, slopes)
+                for s in range(count):
+                    shares[row, rung, s] += total(cell * slopes[s] * values[s])
+                for index in range(WIDTH):
+                    if lane(term, index) > best and lane(term, index) == largest(term):
+                        best = lane(term, index)
+                        for s in range(count):
+                            best_values[s] = lane(values[s], index)
+                        for state in range(states):
+                            best_rest[state] = lane(rest[state], index)
+        if len(paths):
+            _search(graph, best_values, best_rest, paths[row])
+            for rung in range(len(SCALES)):
+                for i in range(LEADING):
+                    path = paths[row, i, : (paths[row, i] >= 0).sum()]
+                    cell = weight * _densities(sets, pooled, rung, set_weights, path)
+                    for node in range(depth if len(path) else 0):
+                        term = cell
+                        for s in path:
+                            term *= pooled.density[s * depth + node]
+                        path_values[row, i, rung] += total(term)

@@ -1,0 +1,152 @@
+"""The integrals that patterns of many groups share: one for each set of groups.
+
+Given the common level a and the scale s, a set contributes its curve's mass times a density in a:
+the curve, normalised, convolved with Normal(0, s^2). A pattern's likelihood is the integral over a
+of the product of its sets' contributions.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from pybayseq.arrays import Floats, Ints
+from pybayseq.kernels.elementary import exp, log, log1p, rough_exp
+from pybayseq.kernels.jit import inline, routine
+from pybayseq.kernels.joint import curves
+from pybayseq.kernels.joint.curves import Curve
+from pybayseq.kernels.joint.reduce import Work, precision_kept
+from pybayseq.kernels.lanes import WIDTH, Lanes, Vectors, minimum, splat, sqrt, total, vectors, view
+
+
+class Sets(NamedTuple):
+    """The first sets are the single groups. Each later one joins two before it."""
+
+    halves: Ints
+    """(Sets - groups) x 2."""
+    groups: int
+    whole: int
+    """The set of all groups."""
+    levels: Floats
+    """Vectors x 16: the nodes for a, evenly spread over -1 to 1."""
+    spacing: float
+    """Of those nodes, times how many of them a vector has for each dispersion."""
+
+
+class Pooled(NamedTuple):
+    """Each set's curve and mass, relative to all groups apart."""
+
+    curves: Vectors
+    log_mass: Vectors
+    level: Vectors
+    variance: Vectors
+    """These two are `curves.location`."""
+    density: Vectors
+    """Sets x vectors of nodes, for one scale."""
+
+
+@routine
+def pooled_space(sets: Sets) -> Pooled:
+    count = sets.groups + len(sets.halves)
+    return Pooled(
+        vectors(count * curves.SLOTS),
+        vectors(count),
+        vectors(count),
+        vectors(count),
+        vectors(count * len(sets.levels)),
+    )
+
+
+@routine
+def pool_sets(sets: Sets, work: Work, covariates: int, out: Pooled) -> None:
+    """From the groups' curves, as `reduce` left them."""
+    power = precision_kept(work, covariates, np.arange(sets.groups))
+    for s in range(sets.groups + len(sets.halves)):
+        if s < sets.groups:
+            curve = curves.normalized(curves.load(work.curves, s), power)
+        else:
+            left, right = sets.halves[s - sets.groups, 0], sets.halves[s - sets.groups, 1]
+            curve = curves.product(curves.load(out.curves, left), curves.load(out.curves, right))
+        curves.store(out.curves, s, curve)
+        out.log_mass[s] = curves.log_mass(curve)
+        out.level[s], out.variance[s] = curves.location(curve)
+
+
+@routine
+def record_levels(sets: Sets, pooled: Pooled, weight: Lanes, out: Floats) -> None:
+    """Groups x 2: each group's log rate and its variance, averaged over the dispersions."""
+    for j in range(sets.groups):
+        out[j, 0], out[j, 1] = total(weight * pooled.level[j]), total(weight * pooled.variance[j])
+
+
+@routine
+def place_levels(sets: Sets, pooled: Pooled, scale: float) -> tuple[Lanes, Lanes]:
+    """The centre and the reach of the nodes for a.
+
+    A pattern's integrand has a standard deviation of at most 0.7 s about the mean of its sets,
+    which is within 1.7 s of the groups' mean unless the scale is too small to matter. With few
+    counts it is as wide as the curve of all groups together, whose tails are long.
+    """
+    weight, moment = splat(0), splat(0)
+    for j in range(sets.groups):
+        precision = 1 / (pooled.variance[j] + scale * scale)
+        shift = 0.0 if curves.is_seen(curves.load(pooled.curves, j)) else 0.7 * scale
+        weight, moment = weight + precision, moment + precision * (pooled.level[j] - shift)
+    return moment / weight, sqrt((3.8 * scale) ** 2 + 6.0**2 * pooled.variance[sets.whole])
+
+
+@inline
+def _digamma(x: Lanes) -> Lanes:
+    """The exponential of digamma(x + 1), to 0.05%."""
+    return x + 0.5 + 1 / (24 * x + 16.27)
+
+
+@inline
+def _trigamma(x: Lanes) -> Lanes:
+    """trigamma(x + 1), to 0.3%."""
+    return (12 * x + 9.27) / ((x + 0.5) * (12 * x + 9.27) + 1)
+
+
+@routine
+def convolve(
+    curve: Curve, scale: float, sets: Sets, centre: Lanes, reach: Lanes, out: Vectors, at: int
+) -> None:
+    """Write the density at each node, from `out[at]` on.
+
+    It is taken as the curve with exponents (A v, B v) of x / v, whose tails have slopes A and B.
+    Multiplying both of the given curve's slopes by the gain in variance keeps its third cumulant;
+    the stretch v then gives the right variance, and a shift the right mean. For a set of zeros it
+    is the edge of the flat side that has these cumulants. Slopes past 300 / s change nothing but
+    the rounding error.
+    """
+    seen, rise, fall = curves.is_seen(curve), curve.rise, curve.fall
+    variance = _trigamma(rise) + _trigamma(fall) + 1 / (fall * fall)
+    mean = log(_digamma(rise) / (_digamma(fall) * curve.scale)) + 1 / fall
+    if seen:
+        variance, mean = variance + 1 / (rise * rise), mean - 1 / rise
+    gain = 1 + scale * scale / variance
+    a, b = minimum(rise * gain, 300 / scale), minimum(fall * gain, 300 / scale)
+    target, slowest = variance + scale * scale - 1 / (b * b), b
+    mean -= 1 / b
+    if seen:
+        target, mean, slowest = target - 1 / (a * a), mean + 1 / a, a * b / (a + b)
+    v = target * slowest + sqrt(target / 3.3) if seen else sqrt(target / 2)
+    for _ in range(3):  # Newton's method; the left side grows as a power of v between 1 and 2
+        first, second = _trigamma(a * v), _trigamma(b * v)
+        value = v * v * (first + second)
+        v -= (value - target) / (2 * value / v - v * v * (a * first * first + b * second * second))
+    origin = mean - v * log(_digamma(a * v) / _digamma(b * v))
+    offset = splat(0)
+    if seen:
+        offset = -curves.log_mass(Curve(a * v, b * v, splat(1), splat(0))) - log(v)
+    for node in range(len(sets.levels)):
+        x = (centre + reach * view(sets.levels)[node] - origin) / v
+        bend = (a + b) * log1p(exp(-abs(x)))
+        out[at + node] = rough_exp(offset + v * (minimum(a * x, -b * x) - bend))
+
+
+def level_nodes(groups: int, copies: int) -> tuple[Floats, float]:
+    """`Sets.levels` and `Sets.spacing`. The trapezoid rule needs a step of 1.6 s / sqrt(groups)."""
+    count = copies * math.ceil(max(12, 4.75 * math.sqrt(groups)) / copies)
+    nodes, step = np.linspace(-1, 1, count, retstep=True)
+    return np.repeat(nodes, WIDTH // copies).reshape(-1, WIDTH), float(step * copies)

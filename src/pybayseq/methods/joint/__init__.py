@@ -1,0 +1,262 @@
+"""Method `joint`: one dispersion for each feature, and effects about the feature's own level.
+
+docs/joint.md states the model.
+"""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from pybayseq.arrays import Floats, Ints
+from pybayseq.errors import InputError
+from pybayseq.kernels.joint import difference
+from pybayseq.kernels.joint.grids import COMPONENTS, SCALES
+from pybayseq.kernels.pool import Pool
+from pybayseq.methods import pattern_columns as shared
+from pybayseq.methods.base import BAYSEQ_PAPER, Method, require_features, require_replicates
+from pybayseq.methods.joint import pairs
+from pybayseq.methods.joint.listed import fit_listed
+from pybayseq.methods.joint.many import DOUBT, PatternFit
+from pybayseq.methods.joint.model import Model
+from pybayseq.methods.joint.structure import Structure, find_structure
+from pybayseq.methods.joint.unlisted import fit_unlisted
+from pybayseq.methods.joint.weights import learn_weights
+from pybayseq.methods.rows import Rows
+from pybayseq.model import families
+from pybayseq.model.design import Design
+from pybayseq.model.experiment import Experiment
+from pybayseq.model.outcome import Columns, Outcome
+from pybayseq.model.patterns import pattern_names
+from pybayseq.model.posteriors import Posteriors
+from pybayseq.options import Options
+
+_MOST_LISTED = 1400  # all 877 patterns of 7 groups, or vs-reference for any number
+_MOST_GROUPS = 12  # for all patterns: the work triples with each group
+_LEARNED_FROM = 50_000  # rows, for two groups
+
+
+def fit(experiment: Experiment, options: Options, pool: Pool) -> Outcome:
+    design = experiment.design
+    patterns, fixed = _choose_patterns(design, options)
+    require_replicates(experiment)
+    require_features(experiment)
+
+    rows = Rows.of(experiment.counts.values, experiment.exposure, pool, zeros=False)
+    refine = options.library_sizes is None and not options.controls
+    structure = find_structure(rows, design, sizes=refine, shared=options.structure is not False)
+    factors = np.exp(structure.size_shifts)
+    rows = replace(rows, sizes=rows.sizes * factors)
+    model = Model.learn(rows, design, structure, options.outliers is not False, pool)
+
+    others = list(design.comparisons.values())
+    profiles, dispersions = pairs.pair_profiles(
+        model, [_sorted(j, design.reference) for j in others], pool
+    )
+    if patterns is None:
+        order = families.natural_order(design, options) if options.patterns == ["ordered"] else None
+        found = fit_unlisted(model, len(design.groups), order, pool)
+    elif len(design.groups) > 2:
+        found = fit_listed(model, patterns, fixed, design.groups, pool)
+    else:
+        found = _fit_two(model, profiles[:, 0], patterns, fixed, design.groups, pool)
+
+    index = found.posteriors.index
+    posteriors = Posteriors(
+        found.posteriors.patterns,
+        model.spread(found.posteriors.values),
+        None if index is None else model.spread(index, 0),
+    )
+    summaries = [
+        model.spread(_summary(profiles[:, i], found.components, j, design.reference, pool))
+        for i, j in enumerate(others)
+    ]
+    if len(design.groups) == 2:
+        columns = _pair_columns(
+            design, others[0], design.reference, model.spread(found.alike), summaries[0]
+        )
+    else:
+        columns = {
+            **{
+                name: x[:, difference.MEAN]
+                for name, x in zip(design.comparisons, summaries, strict=True)
+            },
+            "prob_de": 1 - model.spread(found.alike),
+            **shared.best_pattern(posteriors, design.groups),
+            "order": shared.order_column(model.spread(found.ranks, -1), design.groups),
+        }
+    state = {**model.state(structure), "components": found.components}
+    if found.differ is not None:
+        state["differ"] = model.spread(found.differ[:, *np.triu_indices(len(design.groups), 1)])
+    names = np.array([*experiment.counts.samples.index, ""], dtype=object)
+    columns |= {"dispersion": model.spread(dispersions), "outlier": names[state["dropped"]]}
+    return Outcome(
+        columns,
+        state,
+        _learned(model, structure, found),
+        (*families.family_notes(design, options, patterns), *_notes(structure, state["dropped"])),
+        posteriors=posteriors,
+        library_sizes=experiment.library_sizes * factors,
+    )
+
+
+def contrast_beyond(
+    experiment: Experiment,
+    outcome: Outcome,
+    first: int,
+    second: int,
+    threshold: float | None,
+    pool: Pool,
+) -> Columns:
+    design, state, pair = experiment.design, outcome.state, _sorted(first, second)
+    assert outcome.posteriors is not None
+    if "differ" in state:
+        place = list(zip(*np.triu_indices(len(design.groups), 1), strict=True)).index(pair)
+        alike = 1 - state["differ"][:, place].astype(float)
+    else:
+        patterns = outcome.posteriors.patterns
+        alike = outcome.posteriors.sum_over(patterns[:, first] == patterns[:, second])
+    rows = Rows.of(experiment.counts.values, experiment.exposure, pool, zeros=False)
+    model = Model.restore(rows, design, state, pool)
+    profiles = pairs.pair_profiles(model, [pair], pool)[0][:, 0]
+    summary = model.spread(
+        _summary(profiles, state["components"], first, second, pool, threshold or 0)
+    )
+    columns = _pair_columns(design, first, second, alike, summary)
+    if threshold is not None:
+        columns["prob_beyond"] = (1 - alike) * summary[:, difference.BEYOND].clip(0, 1)
+    return columns | {name: outcome.columns[name] for name in ("dispersion", "outlier")}
+
+
+def contrast(
+    experiment: Experiment, options: Options, outcome: Outcome, first: int, second: int, pool: Pool
+) -> Columns:
+    return contrast_beyond(experiment, outcome, first, second, None, pool)
+
+
+def _choose_patterns(design: Design, options: Options) -> tuple[Ints | None, Floats | None]:
+    """The patterns, or None if they are too many to list; and their priors, if fixed."""
+    patterns, k = families.list_patterns(design, options, _MOST_LISTED), len(design.groups)
+    if patterns is None and k > _MOST_GROUPS and families.family_of(options) == "all":
+        raise InputError(
+            f"{k} groups have too many patterns to consider them all; the limit is {_MOST_GROUPS} "
+            "groups. Set patterns to one-vs-rest, vs-reference, ordered or a list of your own."
+        )
+    if options.pattern_priors in (None, ["iterate"]):
+        return patterns, None
+    if patterns is None:
+        raise InputError(
+            "Fixed pattern_priors need a list of patterns, and these are too many to list."
+        )
+    return patterns, families.fixed_priors(options, patterns, design.groups)
+
+
+def _fit_two(
+    model: Model,
+    profiles: Floats,
+    patterns: Ints,
+    fixed: Floats | None,
+    groups: tuple[str, ...],
+    pool: Pool,
+) -> PatternFit:
+    order = patterns[:, 1]  # a user may list the difference first
+    likelihoods = pairs.component_likelihoods(profiles, pool)
+    sample = likelihoods[:_LEARNED_FROM], model.repeats[:_LEARNED_FROM]
+    priors, components = learn_weights(
+        *sample, COMPONENTS, pool, None if fixed is None else fixed[order]
+    )
+    values = np.column_stack([likelihoods[:, 0], likelihoods[:, 1:] @ components]) * priors
+    values /= (values[:, 0] + values[:, 1])[:, None]
+    named = dict(zip(pattern_names(patterns, groups), priors[order].tolist(), strict=True))
+    return PatternFit(
+        Posteriors(patterns, values[:, order]),
+        values[:, 0],
+        np.empty((0, 2), np.int64),
+        components,
+        named,
+    )
+
+
+def _sorted(first: int, second: int) -> tuple[int, int]:
+    return min(first, second), max(first, second)
+
+
+def _summary(
+    profiles: Floats, components: Floats, first: int, second: int, pool: Pool, threshold: float = 0
+) -> Floats:
+    """Of log2(first / second). It is computed one way round, so that swapping changes only signs."""
+    summary = pairs.summarize(profiles, components, pool, threshold)
+    return summary if first > second else pairs.reversed_summary(summary)
+
+
+def _pair_columns(
+    design: Design, first: int, second: int, alike: Floats, summary: Floats
+) -> Columns:
+    up, down = (
+        (1 - alike) * summary[:, way].clip(0, 1) for way in (difference.UP, difference.DOWN)
+    )
+    ranks = np.column_stack([down >= 1 - DOUBT, up >= 1 - DOUBT]).astype(np.int64)
+    labels = tuple(design.groups[j] for j in _sorted(first, second))
+    return {
+        "log2fc": summary[:, difference.MEAN],
+        "log2fc_low": summary[:, difference.LOW],
+        "log2fc_high": summary[:, difference.HIGH],
+        **shared.pair_columns(1 - alike, ranks if first < second else ranks[:, ::-1], labels),
+        "prob_up": up,
+        "prob_down": down,
+        "score": np.log10(alike + up + 1e-300) - np.log10(alike + down + 1e-300),
+    }
+
+
+def _learned(model: Model, structure: Structure, found: PatternFit) -> dict[str, Any]:
+    plain, dipped = found.components.reshape(2, -1).tolist()
+    band = shared.dispersion_band(np.exp(model.prior.knots), model.prior.quantiles([0.1, 0.5, 0.9]))
+    return {
+        "pattern_priors": found.priors,
+        "effect_prior": {
+            "log2_sd": (SCALES / np.log(2)).tolist(),
+            "plain": plain,
+            "dipped": dipped,
+        },
+        "dispersion_prior": band,
+        "structure": {
+            "directions": structure.shared,
+            "within": structure.within,
+            "between": structure.between,
+        },
+    }
+
+
+def _notes(structure: Structure, dropped: Ints) -> list[str]:
+    notes = []
+    if (largest := np.expm1(np.abs(structure.size_shifts).max())) >= 0.01:
+        notes.append(
+            f"Library sizes were refined by up to {largest:.0%}, from features that look unchanged."
+        )
+    if structure.shared:
+        notes.append(
+            f"Variation shared by many features (in {structure.shared} direction{'s' * (structure.shared > 1)}) is "
+            f"{structure.within:.0%} of that between replicates and explains {structure.between:.0%} of the "
+            "typical difference between groups. It was allowed for; --no-structure turns this off."
+        )
+    if count := np.count_nonzero(dropped >= 0):
+        notes.append(
+            f"One outlying count was left out in each of {count:,} features; see the column outlier."
+        )
+    return notes
+
+
+METHOD = Method(
+    fit=fit,
+    contrast=contrast,
+    contrast_beyond=contrast_beyond,
+    honours=frozenset(
+        {"adjust", "patterns", "group_order", "pattern_priors", "lengths", "structure", "outliers"}
+    ),
+    description=(
+        "Posterior probabilities of each pattern of difference were computed with the joint model, "
+        "an empirical Bayes extension of baySeq in which counts are negative binomial and the priors "
+        "of dispersions, effect sizes and patterns are learned from all features."
+    ),
+    citations=(BAYSEQ_PAPER,),
+)

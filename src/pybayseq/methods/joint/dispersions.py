@@ -1,0 +1,117 @@
+"""Learn how dispersion varies with abundance, and integrate each feature's dispersion out."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from pybayseq.arrays import Floats, Ints
+from pybayseq.kernels.joint import dispersion as kernels
+from pybayseq.kernels.joint.grids import FINE, LOG_DISPERSIONS, lagrange
+from pybayseq.kernels.joint.reduce import Data
+from pybayseq.kernels.lanes import WIDTH
+from pybayseq.kernels.pool import Pool, block_size
+from pybayseq.kernels.rising import rising_tables
+
+GRID = np.linspace(LOG_DISPERSIONS[0], LOG_DISPERSIONS[-1], FINE)
+_LEARNED_FROM = 8000  # rows
+_ROWS_PER_KNOT, _MOST_KNOTS = 300, 12
+_SMOOTHING = 0.15  # standard deviation, in log dispersion, of the blur after each EM step
+_BORROWED = 20  # features' worth of its neighbours' distribution that each knot gets
+_ROUNDS = 40
+
+
+def take(data: Data, rows: slice | Ints) -> Data:
+    sizes = data.sizes[rows] if len(data.sizes) > 1 else data.sizes
+    return data._replace(counts=data.counts[rows], sizes=sizes, dropped=data.dropped[rows])
+
+
+def fit_cost(data: Data) -> float:
+    """Roughly the nanoseconds that one fit of one row takes."""
+    n, p = data.covariates.shape
+    return float(300 + n * (20 + 30 * p) + p**3)
+
+
+def likelihoods(data: Data, pool: Pool) -> Floats:
+    """Rows x 16, from `kernels.dispersion_likelihoods`."""
+    table, out = rising_tables(np.exp(-LOG_DISPERSIONS)[None]), np.empty((len(data.counts), WIDTH))
+
+    def work(block: slice) -> None:
+        kernels.dispersion_likelihoods(take(data, block), table, out[block])
+
+    pool.map("dispersions", work, len(out), block_size(fit_cost(data)))
+    return out
+
+
+def abundance(data: Data) -> Floats:
+    """The log of each row's mean normalised count."""
+    return np.asarray(np.log(data.counts.sum(axis=1) / data.sizes.sum(axis=1)))
+
+
+@dataclass(frozen=True)
+class DispersionPrior:
+    knots: Floats
+    """Abundances, rising."""
+    weights: Floats
+    """Knots x `GRID`."""
+    samples: int
+
+    @classmethod
+    def learn(
+        cls, logs: Floats, levels: Floats, repeats: Floats, samples: int
+    ) -> "DispersionPrior":
+        """Smoothed EM (Silverman and others 1990), from a flat start."""
+        logs, levels, repeats = (
+            logs[:_LEARNED_FROM],
+            levels[:_LEARNED_FROM],
+            repeats[:_LEARNED_FROM],
+        )
+        count = int(np.clip(len(levels) // _ROWS_PER_KNOT, 2, _MOST_KNOTS))
+        knots = np.quantile(levels, np.linspace(0.02, 0.98, count)) + 1e-9 * np.arange(count)
+        places = np.interp(levels, knots, np.arange(count))
+        fine = logs @ lagrange(np.linspace(0, WIDTH - 1, FINE))
+        fine = np.exp(np.maximum(fine - fine.max(axis=1, keepdims=True), -200))
+        blur = np.exp(-0.5 * (np.subtract.outer(GRID, GRID) / _SMOOTHING) ** 2)
+        blur /= blur.sum(axis=1, keepdims=True)
+        near = np.exp(-np.abs(np.subtract.outer(np.arange(count), np.arange(count))))
+        weights = np.full((count, FINE), 1 / FINE)
+        for _ in range(_ROUNDS):
+            counts = kernels.expected_counts(fine, repeats, places, weights)
+            counts += _BORROWED * _shares(near @ counts) + 0.1 / FINE
+            weights = _shares(counts @ blur)
+        return cls(knots, weights, samples)
+
+    def quantiles(self, shares: list[float]) -> Floats:
+        """Knots x shares, as dispersions."""
+        passed = self.weights.cumsum(axis=1) - self.weights / 2
+        return np.exp([np.interp(shares, row, GRID) for row in passed])
+
+    def _places(self, levels: Floats) -> Floats:
+        return np.asarray(np.interp(levels, self.knots, np.arange(len(self.knots))))
+
+    @cached_property
+    def _grid(self) -> kernels.Prior:
+        """On a grid that resolves the likelihood of so many samples."""
+        step = 0.7 * np.sqrt(2 / self.samples)
+        size = max(FINE, WIDTH * int(np.ceil(np.ptp(GRID) / step / WIDTH)))
+        grid = np.linspace(GRID[0], GRID[-1], size)
+        logs = np.array([np.interp(grid, GRID, np.log(row * FINE / size)) for row in self.weights])
+        return kernels.Prior(logs, lagrange(np.linspace(0, WIDTH - 1, size)))
+
+    def evidence(self, logs: Floats, levels: Floats) -> Floats:
+        """Each row's log likelihood, integrated over the prior."""
+        out = np.empty(len(logs))
+        kernels.log_evidence(self._grid, logs, self._places(levels), out)
+        return out
+
+    def nodes(self, data: Data, logs: Floats, copies: int) -> tuple[Floats, Floats]:
+        """Rows x 16 log dispersions and log weights, for each row's posterior."""
+        nodes, weights = np.empty_like(logs), np.empty_like(logs)
+        kernels.posterior_nodes(
+            self._grid, logs, self._places(abundance(data)), copies, nodes, weights
+        )
+        return nodes, weights
+
+
+def _shares(counts: Floats) -> Floats:
+    return np.asarray(counts / counts.sum(axis=1, keepdims=True))

@@ -1,0 +1,85 @@
+"""Posteriors for a list of patterns of three or more groups."""
+
+from itertools import combinations
+
+import numpy as np
+
+from pybayseq.arrays import Floats, Ints
+from pybayseq.kernels.joint.grids import COMPONENTS
+from pybayseq.kernels.joint.listed import Listing, pattern_likelihoods
+from pybayseq.kernels.joint.sets import Sets
+from pybayseq.kernels.pool import Pool, block_size
+from pybayseq.methods.joint.dispersions import fit_cost
+from pybayseq.methods.joint.many import PatternFit, build_sets, ranks_of
+from pybayseq.methods.joint.model import Model
+from pybayseq.methods.joint.weights import learn_weights
+from pybayseq.methods.pattern_columns import index_sets
+from pybayseq.model.patterns import pattern_names
+from pybayseq.model.posteriors import Posteriors
+
+_CELLS = 1_000_000  # rows x patterns x components, for learning the components' weights
+_FEWEST_ROWS = 400
+
+
+def fit_listed(
+    model: Model, patterns: Ints, fixed: Floats | None, groups: tuple[str, ...], pool: Pool
+) -> PatternFit:
+    """The sizes of effects are learned from a sample of rows, then the patterns' priors from all."""
+    order = np.argsort(patterns.any(axis=1), kind="stable")  # no difference first
+    sets, listing = _arrange(patterns[order])
+    refitted = len(patterns) if model.adjusted else 1
+    cost = (1 + refitted) * fit_cost(model.data) + 800 * len(sets.halves) + 100 * len(listing.gaps)
+    levels = np.empty((len(model), len(groups), 2))
+
+    def evaluate(block: slice) -> Floats:
+        out = np.empty((block.stop - block.start, len(patterns), COMPONENTS))
+        pattern_likelihoods(*model.nodes(block), sets, listing, refitted, levels[block], out)
+        return out
+
+    step = block_size(cost / 4)
+    sampled = min(
+        len(model), step * -(-max(_FEWEST_ROWS, _CELLS // (COMPONENTS * len(patterns))) // step)
+    )
+    sample = np.concatenate(pool.map("sizes of effects", evaluate, sampled, step))
+    fixed = None if fixed is None else fixed[order]
+    flat = sample.reshape(sampled, -1)[:, COMPONENTS - 1 :]
+    _, components = learn_weights(flat, model.repeats[:sampled], COMPONENTS, pool, fixed)
+
+    values = np.empty((len(model), len(patterns)))
+
+    def mix(block: slice) -> None:
+        values[block] = (sample[block] if block.stop <= sampled else evaluate(block)) @ components
+
+    pool.map("patterns", mix, len(model), step)
+    priors = learn_weights(values, model.repeats, 1, pool)[0] if fixed is None else fixed
+    apart = (
+        (listing.patterns[:, :, None] != listing.patterns[:, None, :])
+        .reshape(len(patterns), -1)
+        .astype(float)
+    )
+    alike, ranks = np.empty(len(model)), np.empty(levels.shape[:2], np.int64)
+
+    def conclude(block: slice) -> None:
+        part = (values[block] + 1e-300) * priors
+        part /= part.sum(axis=1, keepdims=True)
+        alike[block], values[block, order] = part[:, 0], part
+        ranks[block] = ranks_of((part @ apart).reshape(-1, len(groups), len(groups)), levels[block])
+
+    pool.map("orders", conclude, len(model), block_size(1000 + apart.size / 10))
+    named = dict(zip(pattern_names(listing.patterns, groups), priors.tolist(), strict=True))
+    return PatternFit(Posteriors(patterns, values), alike, ranks, components, named)
+
+
+def _arrange(patterns: Ints) -> tuple[Sets, Listing]:
+    wanted, parts = index_sets(patterns)
+    sets, numbers = build_sets(wanted, patterns.shape[1])
+    parts = [sorted(numbers[wanted[i]] for i in part) for part in parts]
+    pairs: dict[tuple[int, int], int] = {}
+    gaps = [
+        [pairs.setdefault(pair, len(pairs)) for pair in combinations(part, 2)] for part in parts
+    ]
+    return sets, Listing(patterns, *_flatten(parts), *_flatten(gaps), np.array(list(pairs)))
+
+
+def _flatten(lists: list[list[int]]) -> tuple[Ints, Ints]:
+    return np.array([x for part in lists for x in part]), np.cumsum([0, *map(len, lists)])

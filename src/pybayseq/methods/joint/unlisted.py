@@ -1,0 +1,178 @@
+"""Posteriors where the patterns are too many to list: all partitions, or all runs of an order.
+
+The prior of a pattern of difference, at one scale of effects, is a product over its sets of
+(size - 1)! x the scale's weight for any set x the set's own weight. Ewens's distribution is the case
+in which the last are all 1.
+"""
+
+import math
+from collections.abc import Iterator, Sequence
+from itertools import combinations
+
+import numpy as np
+
+from pybayseq.arrays import Floats, Ints
+from pybayseq.kernels.joint.grids import SCALES
+from pybayseq.kernels.joint.lattice import LEADING, Graph, path_sums, prior_shares
+from pybayseq.kernels.joint.sets import Sets
+from pybayseq.kernels.lanes import WIDTH
+from pybayseq.kernels.pool import Pool
+from pybayseq.kernels.rows import distinct_rows
+from pybayseq.methods.joint.many import PatternFit, build_sets, ranks_of
+from pybayseq.methods.joint.model import Model
+from pybayseq.methods.joint.weights import learn_weights
+from pybayseq.model.posteriors import Posteriors
+
+_SAMPLE, _PASSES = 400, 5  # rows that the prior is learned from, and EM steps for the sets' weights
+_PER_SET = 2.0  # pseudo-features that hold a set's own weight near 1
+_COPIES = 2  # 8 dispersions by 2 levels to a vector: so many groups leave little doubt of the first
+Members = tuple[int, ...]
+
+
+def fit_unlisted(model: Model, k: int, order: Sequence[int] | None, pool: Pool) -> PatternFit:
+    """Over the runs of `order`, or over all partitions if it is None."""
+    lattice = _Lattice(model, *_graph(k, order))
+    weights, scales, alike = lattice.learn(pool)
+    inside = lattice.inside
+    together = (inside[:, :, None] * inside[:, None, :]).reshape(len(inside), -1)
+    differ = np.empty((len(model), k, k), np.float32)
+    patterns, values = (
+        np.zeros((len(model), 1 + LEADING, k), np.int8),
+        np.empty((len(model), 1 + LEADING)),
+    )
+    ranks = np.empty((len(model), k), np.int64)
+
+    def work(block: slice) -> None:
+        levels, totals, shares, paths, path_values = lattice.sums(block, weights, search=True)
+        whole = (alike * totals[:, 0] + totals[:, 1:] @ scales)[:, None]
+        values[block] = np.column_stack([alike * totals[:, 0], path_values @ scales]) / whole
+        joined = values[block, :1] + (scales @ shares) @ together / whole
+        apart = (1 - joined.clip(0, 1)).reshape(-1, k, k)
+        differ[block], ranks[block] = apart, ranks_of(apart, levels)
+        patterns[block, 1:] = _patterns(paths, inside)
+
+    pool.map("patterns", work, len(model), lattice.block)
+    first, index = distinct_rows(patterns.reshape(-1, k).astype(float), pool)
+    falling = np.argsort(-values, axis=1, kind="stable")
+    posteriors = Posteriors(
+        patterns.reshape(-1, k)[first].astype(np.int64),
+        np.take_along_axis(values, falling, axis=1),
+        np.take_along_axis(index.reshape(values.shape), falling, axis=1),
+    )
+    components = np.concatenate([scales / scales.sum(), np.zeros(len(SCALES))])
+    return PatternFit(posteriors, values[:, 0], ranks, components, {"no difference": alike}, differ)
+
+
+class _Lattice:
+    def __init__(self, model: Model, sets: Sets, graph: Graph, inside: Floats) -> None:
+        self.model, self.sets, self.graph, self.inside = model, sets, graph, inside
+        self.block = max(1, 1_000_000 // (len(graph.sets) + 30 * len(inside)))
+
+    def sums(
+        self, block: slice, weights: Floats, *, search: bool
+    ) -> tuple[Floats, Floats, Floats, Ints, Floats]:
+        """`path_sums`, with each scale's prior summing to 1."""
+        rows, k, rungs = block.stop - block.start, self.sets.groups, len(SCALES)
+        levels, totals = np.empty((rows, k, 2)), np.zeros((rows, 1 + rungs))
+        shares, paths = (
+            np.zeros((rows, rungs, len(weights))),
+            np.empty((rows * search, LEADING, k), np.int64),
+        )
+        path_values = np.zeros((rows, LEADING, rungs))
+        data, nodes, node_weights = self.model.nodes(block, _COPIES)
+        path_sums(
+            data,
+            nodes,
+            node_weights,
+            self.sets,
+            self.graph,
+            weights,
+            levels,
+            totals,
+            shares,
+            paths,
+            path_values,
+        )
+        return levels, totals, shares, paths, path_values
+
+    def learn(self, pool: Pool) -> tuple[Floats, Floats, float]:
+        """Sets x scales of weights; the prior probability of each scale, and of no difference."""
+        base = np.array([float(math.factorial(int(size) - 1)) for size in self.inside.sum(axis=1)])
+        own, any_set = np.ones(len(base)), np.ones(len(SCALES))
+        repeats = self.model.repeats[:_SAMPLE]
+        for step in range(_PASSES):
+            weights, _ = self._prior(np.outer(base * own, any_set))
+            parts = pool.map(
+                f"pattern priors, pass {step + 1} of {_PASSES}",
+                lambda block, w=weights: self.sums(block, w, search=False)[1:3],  # type: ignore[misc]
+                len(repeats),
+                self.block,
+            )
+            totals, shares = (np.concatenate(part) for part in zip(*parts, strict=True))
+            top, scales = learn_weights(
+                totals / totals.max(axis=1, keepdims=True), repeats, len(SCALES), pool
+            )
+            scales *= top[1]
+            scale = repeats / (top[0] * totals[:, 0] + totals[:, 1:] @ scales)
+            rows = scale @ totals[:, 1:] * scales + 1e-9
+            seen = np.tensordot(scale, shares, 1).T * scales
+            for _ in range(40):  # iterative scaling, damped because the sets overlap
+                expected = self._prior(np.outer(base * own, any_set))[1] * rows
+                any_set *= (
+                    (seen.sum(axis=0) + _PER_SET) / (expected.sum(axis=0) + _PER_SET * any_set)
+                ) ** 0.5
+                own *= (
+                    (seen.sum(axis=1) + _PER_SET) / (expected.sum(axis=1) + _PER_SET * own)
+                ) ** 0.4
+        return weights, scales, float(top[0])
+
+    def _prior(self, weights: Floats) -> tuple[Floats, Floats]:
+        """The weights rescaled so that each scale's sum over patterns is 1; each set's probability."""
+        padded, shares = np.ones((len(weights), WIDTH)), np.zeros((len(weights), WIDTH))
+        padded[:, : len(SCALES)] = weights
+        totals = prior_shares(self.graph, padded, shares)[: len(SCALES)]
+        return weights * totals ** -self.inside.mean(axis=1, keepdims=True), shares[
+            :, : len(SCALES)
+        ]
+
+
+def _graph(k: int, order: Sequence[int] | None) -> tuple[Sets, Graph, Floats]:
+    """The plan of sets, the graph, and sets x groups of which groups each holds."""
+
+    def moves(left: Members) -> Iterator[tuple[Members, Members]]:
+        """Each set that holds the first group left, and the groups left after it."""
+        for size in range(len(left) - (len(left) == k)):
+            for others in combinations(left[1:], size) if order is None else [left[1 : size + 1]]:
+                yield (
+                    tuple(sorted((left[0], *others))),
+                    tuple(j for j in left[1:] if j not in others),
+                )
+
+    start = tuple(range(k) if order is None else order)
+    states = [
+        start,
+        *sorted({left for _, left in moves(start)} | {()}, key=lambda left: (-len(left), left)),
+    ]
+    place = {left: i for i, left in enumerate(states)}
+    edges = [list(moves(left)) for left in states[:-1]]
+    sets, numbers = build_sets(
+        sorted({members for part in edges for members, _ in part}), k, _COPIES
+    )
+    graph = Graph(
+        np.cumsum([0, *map(len, edges)]),
+        np.array([numbers[members] for part in edges for members, _ in part]),
+        np.array([place[left] for part in edges for _, left in part]),
+    )
+    return (
+        sets,
+        graph,
+        np.array([[j in members for j in range(k)] for members in numbers], dtype=float),
+    )
+
+
+def _patterns(paths: Ints, inside: Floats) -> Ints:
+    """From lists of sets to each group's set, numbered in order of first appearance."""
+    leaders = (inside * inside.argmax(axis=1)[:, None]).astype(np.int64)
+    leader = np.where(paths[..., None] >= 0, leaders[paths], 0).sum(axis=-2)
+    numbers = (leader == np.arange(inside.shape[1])).cumsum(axis=-1) - 1
+    return np.asarray(np.take_along_axis(numbers, leader, axis=-1))
