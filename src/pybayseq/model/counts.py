@@ -1,6 +1,7 @@
 """A count table with what is known of its rows and columns."""
 
 from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -24,6 +25,8 @@ class Counts:
     """What the reader decided on the user's behalf, as sentences."""
     sources: dict[str, str] = field(default_factory=dict)
     """The SHA-256 of each file read, by its path as given."""
+    arguments: dict[str, Any] = field(default_factory=dict)
+    """The paths and reading options that gave these counts, as JSON."""
 
     @property
     def shape(self) -> tuple[int, ...]:
