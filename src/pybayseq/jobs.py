@@ -4,10 +4,11 @@ import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import CancelledError, Executor, Future, ThreadPoolExecutor, as_completed
 from contextlib import contextmanager
+from itertools import count
 from typing import TypeVar
 
 from pybayseq.errors import InputError, UsageError
-from pybayseq.kernels.pool import available_cores
+from pybayseq.kernels.pool import Progress, available_cores
 
 Job = TypeVar("Job")
 Result = TypeVar("Result")
@@ -49,6 +50,12 @@ def run_jobs(
             for future in positions:
                 future.cancel()
     return [results[position] for position in range(len(jobs))]
+
+
+def counting(progress: Progress | None, step: str, total: int) -> Callable[..., None]:
+    """A `done` that reports how many of `total` jobs have finished."""
+    finished = count(1)
+    return lambda *_: progress(step, next(finished), total) if progress else None
 
 
 def checkpoint(*_: object) -> None:

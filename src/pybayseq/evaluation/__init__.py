@@ -1,5 +1,21 @@
 """Simulations with a known answer, and ways to judge the methods on them and on real data."""
 
-from pybayseq.evaluation.simulation import Simulation, simulate
+import os
+from pathlib import Path
 
-__all__ = ["Simulation", "simulate"]
+from pybayseq.errors import InputError
+from pybayseq.evaluation.checking import Check, check
+from pybayseq.evaluation.comparison import Comparison, compare
+from pybayseq.evaluation.simulation import Simulation, simulate
+from pybayseq.io.results import read_record
+
+__all__ = ["Check", "Comparison", "Simulation", "check", "compare", "load", "simulate"]
+
+
+def load(folder: str | os.PathLike[str]) -> Comparison | Check:
+    """The result that `compare`, `check` or `study` saved in a folder."""
+    record = read_record(Path(folder))
+    for kind in Comparison, Check:
+        if record.get("command") == kind.COMMAND:
+            return kind.read(Path(folder), record)
+    raise InputError(f"{folder} holds no comparison, check or study. pybayseq.load opens a fit.")
