@@ -14,8 +14,8 @@ __all__ = ["Check", "Comparison", "Simulation", "check", "compare", "load", "sim
 
 def load(folder: str | os.PathLike[str]) -> Comparison | Check:
     """The result that `compare`, `check` or `study` saved in a folder."""
-    record = read_record(Path(folder))
+    record = read_record(folder := Path(folder).expanduser())
     for kind in Comparison, Check:
         if record.get("command") == kind.COMMAND:
-            return kind.read(Path(folder), record)
+            return kind.read(folder, record)
     raise InputError(f"{folder} holds no comparison, check or study. pybayseq.load opens a fit.")

@@ -22,7 +22,7 @@ from pybayseq.io.progress import show_progress
 from pybayseq.io.reading import Reading
 from pybayseq.jobs import Scheduler, counting, run_jobs
 from pybayseq.kernels.pool import Pool, Progress, available_cores
-from pybayseq.model.fdr import benjamini_hochberg
+from pybayseq.methods.overdispersion import chi_square_test, likelihood_ratio_test
 from pybayseq.model.summary import summarize
 from pybayseq.options import Options
 from pybayseq.result import Fit
@@ -41,7 +41,8 @@ class Check(Saved):
     distances: pd.DataFrame
     """Samples x samples: the root mean square log2 difference."""
     overdispersion: pd.DataFrame | None
-    """By feature: `mean`, and the `pvalue` and `fdr` of the test against Poisson counts."""
+    """By feature: `mean`, `dispersion`, and two tests against Poisson counts: the likelihood
+    ratio's `pvalue`, and Pearson's `chisq_pvalue` for features with enough counts."""
     trials: pd.DataFrame | None
     """By trial: `kind` (shuffled, thinned), `samples`, `called`, `changed`, `found`, `fdp`."""
     power: pd.DataFrame | None
@@ -151,11 +152,13 @@ def _check_samples(fit: Fit) -> tuple[pd.DataFrame, pd.DataFrame, dict[str, Find
 
 
 def _overdispersion(fit: Fit) -> pd.DataFrame:
-    from pybayseq.methods.overdispersion import overdispersion_test
-
     pool = Pool(fit.options.threads or available_cores())
-    pvalue = overdispersion_test(fit.experiment, pool)["pvalue"]
-    return fit.table[["mean"]].assign(pvalue=pvalue, fdr=benjamini_hochberg(pvalue))
+    test = likelihood_ratio_test(fit.experiment, pool)
+    return fit.table[["mean"]].assign(
+        dispersion=test["dispersion"],
+        pvalue=test["pvalue"],
+        chisq_pvalue=chi_square_test(fit.experiment, pool)["pvalue"],
+    )
 
 
 def _run_trials(

@@ -16,7 +16,9 @@ from pybayseq.errors import InputError, UsageError, listing
 from pybayseq.evaluation import scores
 from pybayseq.evaluation.contenders import method_list, with_method
 from pybayseq.evaluation.saved import Saved
+from pybayseq.io.keywords import takes
 from pybayseq.io.progress import show_progress
+from pybayseq.io.reading import Reading
 from pybayseq.kernels.pool import Progress
 from pybayseq.methods import METHODS
 from pybayseq.model.counts import Counts
@@ -66,6 +68,7 @@ class Comparison(Saved):
         return "\n".join([*self.sentences, self.summary.to_string(), *self.notes, *warnings])
 
 
+@takes(Options, Reading)
 def compare(
     counts: Any = None,
     samples: Any = None,
@@ -146,7 +149,8 @@ def _read_ids(path: Path) -> list[str]:
 def _fit_all(
     counts: Counts, options: Options, names: list[str], asked: list[str], report: Progress | None
 ) -> tuple[dict[str, Fit], list[str]]:
-    fits, errors = {}, {}
+    fits: dict[str, Fit] = {}
+    errors: dict[str, InputError] = {}
     for name in names:
         if report:
             report(name, len(fits) + len(errors), len(names))
@@ -186,7 +190,7 @@ def _joined(
                 columns[f"{name}_{column}"] = fit.table[column].to_numpy()
         columns[f"{name}_rank"] = doubts[name].rank().to_numpy()
     features = first.experiment.counts.features
-    annotations = {f"{x}_input" if x in columns else x: features[x].array for x in features}
+    annotations = {f"{x}_input" if x in columns else x: features[x].array for x in features.columns}
     return pd.DataFrame({**annotations, **columns}, first.table.index)
 
 

@@ -3,12 +3,22 @@
 from collections.abc import Iterable
 from dataclasses import asdict
 
-from pybayseq.errors import UsageError, listing
+from pybayseq.errors import UsageError
 from pybayseq.io.keywords import build
 from pybayseq.methods import METHODS, find_method
 from pybayseq.options import Options
 
-_OWN_OPTIONS = ("normalize", "dispersion", "test", "pattern_priors", "structure", "outliers")
+_OWN_OPTIONS = (
+    "normalize",
+    "dispersion",
+    "trend",
+    "sharing",
+    "test",
+    "pattern_priors",
+    "structure",
+    "outliers",
+    "independent_filtering",
+)
 _SWITCHES = {"true": True, "false": False}
 _MOST_METHODS = 20  # overlaps are counted for every subset
 
@@ -34,7 +44,7 @@ def with_method(options: Options, name: str) -> Options:
         if key not in _OWN_OPTIONS or not value:
             raise UsageError(
                 f"Cannot read the method {name!r}. Write METHOD or METHOD:OPTION=VALUE, where the "
-                f"option is one of {listing(_OWN_OPTIONS)}."
+                f"option is one of {', '.join(_OWN_OPTIONS)}."
             )
         keywords[key] = _SWITCHES.get(value.lower(), value)
     return build(Options, keywords)

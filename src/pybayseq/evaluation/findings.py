@@ -8,12 +8,12 @@ import pandas as pd
 from pybayseq.errors import listing
 from pybayseq.evaluation.misfits import OUTLYING, Correction
 from pybayseq.evaluation.trials import CHANGED
+from pybayseq.methods.overdispersion import poisson_verdict
 from pybayseq.model.summary import percent
 from pybayseq.options import Options
 
 OK, WARNING, UNKNOWN = "ok", "warning", "unknown"
 _POISSON_METHODS = ("degseq", "fisher", "chisq")
-_OVERDISPERSED = 0.01  # of the features, at 5% FDR; counting noise alone gives next to none
 _SLACK = 2  # an error rate up to twice the stated one is within what a few trials can tell
 _WELL_COUNTED = 10
 _MOST_TOLD = 5
@@ -62,19 +62,15 @@ def outliers(samples: pd.DataFrame) -> Finding:
 
 
 def overdispersion(table: pd.DataFrame, method: str) -> Finding:
-    number, tested = int((table["fdr"] <= 0.05).sum()), table["fdr"].count()
-    found = f"{number:,} of {tested:,} features vary more than counting noise explains"
-    if number < _OVERDISPERSED * tested:
-        return Finding(
-            OK,
-            f"Only {found}. If these are technical replicates, a result holds for these samples "
-            "and says nothing of others.",
-        )
+    """Pearson's test decides, as it holds its level with few replicates, if any count is enough."""
+    found = poisson_verdict(table["chisq_pvalue"].to_numpy())
+    if not found.tested:
+        return Finding(UNKNOWN, "The counts are too low to tell.")
+    if not found.overdispersed:
+        return Finding(OK, f"{found} A result may hold for these samples and for no others.")
     if method in _POISSON_METHODS:
-        return Finding(
-            WARNING, f"{found}, so the p-values of {method} are too small. Use method joint."
-        )
-    return Finding(OK, f"{found}, as biological replicates do. Method {method} allows for that.")
+        return Finding(WARNING, f"{found} The p-values of {method} are too small; use joint.")
+    return Finding(OK, f"{found} That is usual, and method {method} allows for it.")
 
 
 def shuffled(trials: pd.DataFrame, called: int, options: Options) -> Finding:
@@ -111,7 +107,7 @@ def verdict(findings: dict[str, Finding]) -> str:
         ", ".join(topic for topic, finding in findings.items() if finding.status == status)
         for status in (WARNING, UNKNOWN)
     )
-    untested = f" There are too few replicates to check: {unknown}." if unknown else ""
+    untested = f" There are too few replicates or counts to check: {unknown}." if unknown else ""
     if warned:
         return f"Do not rely on the result until you have looked at: {warned}.{untested}"
     if unknown:

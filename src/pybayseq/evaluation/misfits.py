@@ -41,7 +41,7 @@ class Labelling:
 
     @cached_property
     def inverse(self) -> Floats:
-        return np.linalg.pinv(self.matrix)
+        return np.asarray(np.linalg.pinv(self.matrix), float)
 
     @property
     def residual_df(self) -> int:

@@ -34,7 +34,7 @@ def area_under_roc(doubts: Floats, positive: Bools) -> float:
 
 def false_share(called: Bools, positive: Bools) -> float:
     """The false discovery proportion of a list: 0 if it is empty."""
-    return np.count_nonzero(called & ~positive) / max(1, np.count_nonzero(called))
+    return int((called & ~positive).sum()) / max(1, int(called.sum()))
 
 
 def overlap_codes(calls: Sequence[Bools]) -> Ints:

@@ -1,16 +1,22 @@
 """`simulate`: counts, a sheet and the truth, from a seed."""
 
+import json
 import math
+import os
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from pybayseq import __version__
 from pybayseq.api import read
 from pybayseq.errors import InputError, UsageError
 from pybayseq.evaluation.rates import rates_of
 from pybayseq.evaluation.recipes import DRAWS, Draw, Recipe, thin
+from pybayseq.io.folder import write_folder
+from pybayseq.io.tsv import write_tsv
 from pybayseq.kernels.pool import Pool
 from pybayseq.model.checks import check_counts
 from pybayseq.model.counts import Counts
@@ -51,12 +57,24 @@ class Simulation:
     settings: dict[str, Any]
     """The design, the seed and the numbers that the design took."""
 
-    def __repr__(self) -> str:
+    def save(self, folder: str | os.PathLike[str]) -> None:
+        """Write counts.tsv, samples.tsv, truth.tsv and simulation.json."""
+        with write_folder(Path(folder).expanduser(), "simulate") as staged:
+            for name in "counts", "samples", "truth":
+                write_tsv(getattr(self, name), staged / f"{name}.tsv")
+            record = {"package_version": __version__, **self.settings}
+            (staged / "simulation.json").write_text(json.dumps(record, indent=2, default=float))
+
+    @property
+    def summary(self) -> str:
         (features, samples), changed = self.counts.shape, self.truth["changed"].sum()
         return (
-            f"<Simulation {self.settings['design']}: {features:,} features x {samples:,} samples, "
-            f"{changed:,} changed>"
+            f"Simulated {self.settings['design']}: {features:,} features x {samples:,} samples, "
+            f"of which {changed:,} features differ."
         )
+
+    def __repr__(self) -> str:
+        return self.summary
 
 
 def simulate(
