@@ -13,10 +13,12 @@ if TYPE_CHECKING:
     from pybayseq.api import fit, load, read
     from pybayseq.evaluation import check, compare, simulate, study
     from pybayseq.result import Fit
+    from pybayseq.subsets import Fits
 
 __version__ = "0.1.0"
 __all__ = [
     "Fit",
+    "Fits",
     "InputError",
     "check",
     "compare",
@@ -30,6 +32,7 @@ __all__ = [
 
 _HOMES = {
     "Fit": "result",
+    "Fits": "subsets",
     **dict.fromkeys(["fit", "load", "read"], "api"),
     **dict.fromkeys(["check", "compare", "simulate", "study"], "evaluation"),
 }

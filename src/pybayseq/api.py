@@ -33,7 +33,10 @@ def read(
     """
     refuse_unknown(keywords, Reading)
     intake = _intake({**keywords, "as_counts": as_counts})
-    return recorded(read_inputs(counts, samples, intake), intake)
+    table = read_inputs(counts, samples, intake)
+    if intake.reading.by is not None:
+        sheet_column(table.samples, intake.reading.by, intake)
+    return recorded(table, intake)
 
 
 def prepare(counts: Any, samples: Any = None, **keywords: Any) -> tuple[Counts, Options]:
@@ -117,4 +120,12 @@ def _intake(keywords: Mapping[str, Any]) -> Intake:
 
 def _prepare(counts: Any, samples: Any, intake: Intake) -> tuple[Counts, Options]:
     table, options = resolve(read_inputs(counts, samples, intake), intake)
+    if (by := table.arguments.get("by")) and intake.reading.by is None:
+        by = sheet_column(table.samples, by, intake)
+        modelled = by in (*(options.group or ()), *(options.adjust or ()))
+        if table.samples[by].nunique() > 1 and not modelled:
+            raise UsageError(
+                f"These counts were read by {by!r}, whose values are not replicates. Give by "
+                "again, pick one value with where, or name it in group or adjust."
+            )
     return recorded(table, intake), options

@@ -15,7 +15,6 @@ from pybayseq.analyze import analyze
 from pybayseq.errors import InputError, UsageError, listing
 from pybayseq.io import annotated, results
 from pybayseq.io.folder import write_folder
-from pybayseq.io.intake import arguments_of
 from pybayseq.io.tsv import write_tsv
 from pybayseq.jobs import Scheduler, checkpoint, run_jobs
 from pybayseq.kernels.pool import Progress, available_cores
@@ -96,7 +95,7 @@ class Fits(Mapping[str, Fit]):
             results.write_record(
                 staged,
                 options=asdict(first.options),
-                arguments=arguments_of(first.experiment.counts),
+                arguments=first.experiment.counts.arguments,
                 inputs=first.experiment.counts.sources,
                 by=self.by,
                 folders=self.folders,

@@ -98,6 +98,23 @@ def test_workbook_with_title_notes_and_sheet(tmp_path):
     assert counts.samples.loc["a"].tolist() == ["2020-03-01", "1"]
 
 
+def test_workbook_refusals(tmp_path):
+    path = workbook(tmp_path / "b.xlsx", One=[["gene", "a"], ["g1", "1.200"], ["g2", 5]])
+    with pytest.raises(InputError, match="three decimals"):
+        read(path)
+    book = openpyxl.load_workbook(path)
+    book["One"]["XFD1000000"] = "stray"
+    book.save(path)
+    with pytest.raises(InputError, match="100,000,000 cells"):
+        read(path)
+
+
+def test_a_frame_keeps_an_index_of_numbers_unless_a_column_is_the_ids():
+    frame = TABLE.set_axis([7, 5, 9])
+    assert list(read(frame.assign(symbol="x").iloc[:, ::-1]).features.index) == [7, 5, 9]
+    assert list(read(frame.assign(gene=[*"pqr"]).iloc[:, ::-1]).features.index) == [*"pqr"]
+
+
 def test_rival_worksheets_must_be_named(tmp_path):
     rows = [["gene", *"abc"], *TABLE.reset_index().to_numpy().tolist()]
     path = workbook(tmp_path / "b.xlsx", One=rows[:-1], Two=rows)
@@ -142,7 +159,8 @@ def test_featurecounts(write):
         "g1\t1\t10\t90\t+\t81\t1200\t3\t0\ng2\t1\t5\t9\t-\t5\t5\t6.5\t7\n"
         "g3\t2\t1;7\t3;9\t+;+\t6\t15\t16\t1800\n"
     )
-    assert read(path := write("counts.txt", text)).shape == (3, 3)
+    path = write("counts.txt", text)
+    assert read(path).shape == (3, 3)
     assert_table(found := read(path, SHEET))
     assert found.features["Length"].tolist() == [81, 5, 6]
     assert found.lengths is None

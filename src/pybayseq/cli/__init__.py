@@ -10,20 +10,23 @@ import sys
 from collections.abc import Sequence
 from importlib import import_module
 from importlib.util import find_spec
-from typing import get_origin
+from typing import get_args, get_origin
 
 from cyclopts import App, CycloptsError, Parameter
 
 from pybayseq import __version__
+from pybayseq.cli import interrupt
 from pybayseq.cli.summary import visible
 from pybayseq.errors import InputError, UsageError
 
 COMMANDS = ("run", "demo", "report", "compare", "check", "simulate", "study")
-BAD_DATA, BAD_USAGE, INTERRUPTED = 1, 2, 130
+BAD_DATA, BAD_USAGE = 1, 2
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
-    """Run a command, and return the exit status."""
+    """Run a command, by default that of this process, and return the exit status."""
+    if arguments is None:
+        interrupt.watch()
     if isinstance(sys.stdout, io.TextIOWrapper):  # a label that the terminal cannot show
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
@@ -43,9 +46,10 @@ def main(arguments: Sequence[str] | None = None) -> int:
         return _fail(f"{error.strerror or error}{place}. Earlier results are unchanged.", BAD_DATA)
     except MemoryError:
         return _fail("Out of memory. Analyse fewer samples or features at once.", BAD_DATA)
-    except KeyboardInterrupt:
-        print("Interrupted.", file=sys.stderr)
-        return INTERRUPTED
+    except BaseException as error:  # an import that is interrupted may raise anything
+        if isinstance(error, KeyboardInterrupt) or interrupt.requested.is_set():
+            return interrupt.announce()
+        raise
     return 0
 
 
@@ -69,7 +73,7 @@ def _split_lists(app: App, arguments: Sequence[str]) -> list[str]:
     if not arguments or arguments[0] not in COMMANDS or arguments[0] not in app:
         return list(arguments)
     flags = app[arguments[0]].assemble_argument_collection()
-    lists = {name for flag in flags if get_origin(flag.hint) is list for name in flag.names}
+    lists = {name for flag in flags if _is_list(flag.hint) for name in flag.names}
     tokens, rest = [], list(arguments)
     while rest:
         flag, equals, value = (token := rest.pop(0)).partition("=")
@@ -80,6 +84,10 @@ def _split_lists(app: App, arguments: Sequence[str]) -> list[str]:
         else:
             tokens.append(token)
     return tokens
+
+
+def _is_list(hint: object) -> bool:
+    return list in map(get_origin, (hint, *get_args(hint)))
 
 
 def _fail(message: str, status: int) -> int:

@@ -89,9 +89,11 @@ def _expected(fit: "Analysis") -> str:
 
 
 def _top(fit: "Analysis") -> str:
+    from pybayseq.model.summary import name_column
+
     top = fit.top(n=_MOST_ROWS)
     changes = [x for x in fit.experiment.design.comparisons if len(fit.groups) <= 4]
-    wanted = ["gene_name", "mean", *changes, "prob_de", "pvalue", "fdr", "order"]
+    wanted = [name_column(fit), "mean", *changes, "prob_de", "pvalue", "fdr", "order"]
     return f"Top features:\n{format_table(top[[x for x in wanted if x in top]])}"
 
 

@@ -17,7 +17,7 @@ from pybayseq.model.analysis import Analysis
 if TYPE_CHECKING:
     from pybayseq.io.cells import Cells
 
-HDF5_ERRORS = OSError, KeyError, ValueError, TypeError, IndexError
+HDF5_ERRORS = OSError, KeyError, ValueError, TypeError, IndexError, RuntimeError, AttributeError
 
 
 def is_anndata(source: Any) -> bool:

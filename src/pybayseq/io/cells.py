@@ -85,6 +85,7 @@ def sum_rows(cells: Cells, sample_of: Ints, samples: int, *, check: bool) -> Flo
             present = np.unique(part.indices)
             totals[columns, present] += (part.tocsr()[present] @ piece).T
             continue
+        piece.check_format()  # a damaged file's indices would be followed out of bounds
         sums = (part.asformat(piece.format) @ piece).tocoo()
         totals[columns][sums.col, sums.row] += sums.data
     return totals

@@ -35,7 +35,7 @@ def check_folder(folder: Path, command: str, names: Iterable[str]) -> None:
     if not os.access(nearest, os.W_OK | os.X_OK):
         raise InputError(f"Cannot write to {folder}: no permission. Choose another folder.")
     restore(folder)
-    _refuse_clashes(folder, names, _ours(folder, command))
+    _refuse_clashes(folder, names, _listed(folder, command))
 
 
 @contextmanager
@@ -70,10 +70,11 @@ def restore(folder: Path) -> None:
 def _swap(folder: Path, command: str, add: bool) -> None:
     work, manifest = folder / _WORK, _manifest(command)
     new = {name: checksum(work / "new" / name) for name in _files(work / "new")}
-    ours = _ours(folder, command)
-    _refuse_clashes(folder, new, ours)
-    (work / "new" / manifest).write_text(json.dumps({**ours, **new} if add else new, indent=1))
-    outgoing = [name for name in ours if name in new or not add]
+    listed = _listed(folder, command)
+    _refuse_clashes(folder, new, listed)
+    (work / "new" / manifest).write_text(json.dumps(listed | new if add else new, indent=1))
+    outgoing = [x for x in new if (folder / x).exists()]
+    outgoing += [x for x in listed if not add and x not in new and _is_ours(folder, x, listed)]
     outgoing += [manifest] * (folder / manifest).exists()
     (work / "draft").write_text(json.dumps([*new, manifest]))
     (work / "draft").replace(work / _JOURNAL)
@@ -87,7 +88,9 @@ def _undo(folder: Path) -> None:
     work = folder / _WORK
     if (work / _JOURNAL).exists():
         incoming = json.loads((work / _JOURNAL).read_text())
-        arrived = [name for name in incoming if not (work / "new" / name).exists()]
+        arrived = [
+            x for x in incoming if _is_file_in(folder, x) and not (work / "new" / x).exists()
+        ]
         _move(reversed(_records_last(arrived)), folder, work / "new")
         _move(_records_last(_files(work / "old")), work / "old", folder)
         (work / _JOURNAL).unlink()
@@ -120,25 +123,27 @@ def _manifest(command: str) -> str:
     return f".pybayseq-{command}.json"
 
 
-def _ours(folder: Path, command: str) -> dict[str, str]:
-    """The files that `command` wrote inside the folder, and that nobody has changed since."""
+def _listed(folder: Path, command: str) -> dict[str, str]:
+    """The checksum of each file that `command` wrote in the folder."""
     try:
-        listed = dict(json.loads((folder / _manifest(command)).read_text()))
+        return dict(json.loads((folder / _manifest(command)).read_text()))
     except (FileNotFoundError, ValueError, TypeError):
         return {}
-    root = folder.resolve()
-    return {
-        name: digest
-        for name, digest in listed.items()
-        if (path := root / name).is_file()
-        and path.resolve() == path
-        and path.is_relative_to(root)
-        and checksum(path) == digest
-    }
 
 
-def _refuse_clashes(folder: Path, names: Iterable[str], ours: dict[str, str]) -> None:
-    if clashes := [x for x in names if x not in ours and os.path.lexists(folder / x)]:
+def _is_file_in(folder: Path, name: str) -> bool:
+    """Whether a file is inside the folder, and not by way of a link or `..`."""
+    path = (root := folder.resolve()) / name
+    return path.is_file() and path.resolve() == path and path.is_relative_to(root)
+
+
+def _is_ours(folder: Path, name: str, listed: dict[str, str]) -> bool:
+    return name in listed and _is_file_in(folder, name) and checksum(folder / name) == listed[name]
+
+
+def _refuse_clashes(folder: Path, names: Iterable[str], listed: dict[str, str]) -> None:
+    present = (name for name in names if os.path.lexists(folder / name))
+    if clashes := [name for name in present if not _is_ours(folder, name, listed)]:
         raise InputError(
             f"{folder} already holds {listing(clashes)}, which this command did not write or which "
             "changed since. Nothing was overwritten. Choose another folder, or move that away."

@@ -11,7 +11,7 @@ import pandas as pd
 
 from pybayseq.errors import InputError, listing
 from pybayseq.io import annotated, per_sample
-from pybayseq.io.intake import Intake, ReadCounts, arguments_of
+from pybayseq.io.intake import Intake
 from pybayseq.io.matrix import read_matrix
 from pybayseq.io.paths import as_paths, count_file, file_in, files_in_sheet, is_tenx, name_files
 from pybayseq.io.per_sample import TABLE, Part
@@ -43,9 +43,7 @@ def read_inputs(counts: Any, samples: Any, intake: Intake) -> Counts:
         arguments["counts"] = paths and list(map(str, paths))
     if samples is not None:
         arguments["samples"] = str(samples) if is_path(samples) else None
-    found = replace(found, features=storable(found.features))
-    parts: dict[str, Any] = {**vars(found), "arguments": arguments_of(found) | arguments}
-    return ReadCounts(**parts)
+    return replace(found, features=storable(found.features), arguments=found.arguments | arguments)
 
 
 def recorded(counts: Counts, intake: Intake) -> Counts:

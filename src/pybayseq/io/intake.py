@@ -11,20 +11,7 @@ from pybayseq.errors import InputError
 from pybayseq.io.folder import checksum
 from pybayseq.io.limits import MOST_BYTES, check_limit
 from pybayseq.io.reading import Reading
-from pybayseq.model.counts import Counts
 from pybayseq.options import Options
-
-
-@dataclass(frozen=True, eq=False, repr=False)
-class ReadCounts(Counts):
-    """Counts that know how they were read."""
-
-    arguments: dict[str, Any] = field(default_factory=dict)
-    """The paths (None for data in memory) and the reading options that were given, as JSON."""
-
-
-def arguments_of(counts: Counts) -> dict[str, Any]:
-    return getattr(counts, "arguments", {})
 
 
 @dataclass(frozen=True)

@@ -66,7 +66,7 @@ def _usual(numbers: Sequence[int]) -> int:
 
 def _separator(lines: Sequence[str]) -> str:
     """Tabs are never there by chance. Of the rest, the one that splits most lines alike."""
-    later = lines[len(lines) // 2 :]
+    later = [re.sub('"[^"]*"', "", line) for line in lines[len(lines) // 2 :]]
     if 2 * sum("\t" in line for line in later) >= len(later):
         return "\t"
 

@@ -135,6 +135,8 @@ def _ids(
     if not table.names or (index is not None and (index.name or index.dtype.kind != "i")):
         return None, table.cells.index
     first = table.names[0]
+    if index is not None and not isinstance(index, pd.RangeIndex) and not _names_ids(first):
+        return None, index  # such as Entrez ids beside a column of symbols
     if 0 not in samples and (is_id_heading(first) or not table.holds_numbers(0)):
         headed = [j for j in every if is_id_heading(table.names[j])]
         reversed_ = not is_id_heading(first) and headed and headed[-1] == every[-1]
@@ -156,6 +158,10 @@ def _ids(
         intake.note(f"{table.name} has no column of ids, so its rows are numbered from 1.")
         return None, pd.RangeIndex(1, len(table) + 1).astype(str)
     return 0, labels
+
+
+def _names_ids(heading: str) -> bool:
+    return is_id_heading(heading) and not letters(heading).endswith(("name", "symbol"))
 
 
 def _features(table: Table, columns: Sequence[int], ids: "pd.Index[Any]") -> pd.DataFrame:

@@ -115,7 +115,7 @@ def _by(key: Callable[[str], str]) -> Callable[[list[str], dict[int, str]], Pair
         for name in names:
             owners[key(name)].append(name)
         for i, target in targets.items():
-            if len(owner := owners.get(key(target), ())) == 1:
+            if len(owner := owners.get(key(target), [])) == 1:
                 found[owner[0]].append(i)
         return found
 

@@ -1,6 +1,7 @@
 """Show progress on standard error, for those who ask."""
 
-from collections.abc import Callable, Iterator
+import sys
+from collections.abc import Iterator
 from contextlib import contextmanager
 from threading import Lock
 
@@ -14,12 +15,12 @@ COMPILING = "Compiling for this processor. That happens once; later runs start a
 class _Announcer(event.Listener):  # type: ignore[misc]
     """Says once that numba is compiling. Loading from its cache is not compiling."""
 
-    def __init__(self, say: Callable[[str], None]) -> None:
-        self.say, self.first = say, Lock()
+    def __init__(self) -> None:
+        self.first = Lock()
 
     def on_start(self, _: object) -> None:
         if self.first.acquire(blocking=False):
-            self.say(COMPILING)
+            print(COMPILING, file=sys.stderr, flush=True)
 
     def on_end(self, _: object) -> None:
         pass
@@ -34,22 +35,22 @@ def show_progress(progress: bool | Progress | None = True) -> Iterator[Progress 
     if callable(progress) or not progress:
         yield progress or None
         return
+    if not (sys.stderr.isatty() or "ipykernel" in sys.modules):
+        with event.install_listener("numba:compile", _Announcer()):
+            yield None
+        return
     from rich import progress as bars
     from rich.console import Console
 
-    console = Console(stderr=True, markup=False, highlight=False, soft_wrap=True)
-    with event.install_listener("numba:compile", _Announcer(console.print)):
-        if not (console.is_terminal or console.is_jupyter):
-            yield None
-            return
-        columns = bars.TextColumn("{task.description}", markup=False), bars.BarColumn()
-        with bars.Progress(
-            *columns, bars.TimeElapsedColumn(), console=console, transient=True
-        ) as display:
-            task = display.add_task("starting", total=None)
-            yield lambda step, done, total: display.update(
-                task,
-                description=step,
-                completed=done,
-                total=total + 1e-9,  # a full bar would stop the clock
-            )
+    text = bars.TextColumn("{task.description}", markup=False)
+    columns = text, bars.BarColumn(), bars.TimeElapsedColumn()
+    with (
+        bars.Progress(*columns, console=Console(stderr=True), transient=True) as display,
+        event.install_listener("numba:compile", _Announcer()),
+    ):
+        task = display.add_task("reading", total=None)
+
+        def update(step: str, done: int, total: int) -> None:
+            display.update(task, description=step, completed=done, total=total + 1)  # never "done"
+
+        yield update

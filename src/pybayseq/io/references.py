@@ -30,7 +30,7 @@ def resolve(counts: Counts, intake: Intake) -> tuple[Counts, Options]:
         options = replace(options, library_sizes="given_library_size")
     if options.group and sheet.columns.empty:
         raise InputError(
-            f"group names the column {listing(options.group)}, but there is no sheet with columns. "
+            f"group names the column {listing(options.group)}, but no sheet has it. "
             "Give one as samples (--samples), or list each sample's label as groups (--groups)."
         )
     if options.groups and not intake.reading.exact_labels:

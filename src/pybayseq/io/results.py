@@ -16,9 +16,9 @@ from pybayseq import __version__
 from pybayseq.arrays import Array
 from pybayseq.errors import InputError
 from pybayseq.io.folder import restore, write_folder
-from pybayseq.io.intake import ReadCounts, arguments_of
 from pybayseq.io.tsv import write_tsv
 from pybayseq.model.analysis import Analysis
+from pybayseq.model.counts import Counts
 from pybayseq.model.design import Design
 from pybayseq.model.experiment import Experiment
 from pybayseq.model.outcome import Outcome
@@ -28,6 +28,7 @@ from pybayseq.options import Options
 FORMAT_VERSION = 1
 RECORD, ARRAYS, FEATURES = "run.json", "fit.npz", "features.parquet"
 FILES = ("results.tsv", "posteriors.tsv", "samples.tsv", RECORD, ARRAYS, FEATURES)
+_MOST_EXACT_PATTERNS = 16  # past this, 7 digits halve a large file; fit.npz keeps them all
 
 
 def save(analysis: Analysis, folder: Path) -> None:
@@ -42,7 +43,10 @@ def write_files(analysis: Analysis, folder: Path) -> None:
     write_tsv(analysis.table, folder / "results.tsv")
     write_tsv(analysis.samples, folder / "samples.tsv")
     if analysis.posteriors is not None:
-        write_tsv(analysis.posteriors, folder / "posteriors.tsv")
+        many = analysis.posteriors.shape[1] > _MOST_EXACT_PATTERNS
+        write_tsv(
+            analysis.posteriors.astype("float32" if many else float), folder / "posteriors.tsv"
+        )
     if outcome.posteriors and outcome.posteriors.index is not None:
         assert analysis.leading_patterns is not None
         write_tsv(analysis.leading_patterns, folder / "leading_patterns.tsv")
@@ -51,7 +55,7 @@ def write_files(analysis: Analysis, folder: Path) -> None:
     write_record(
         folder,
         options=asdict(analysis.options),
-        arguments=arguments_of(counts),
+        arguments=counts.arguments,
         inputs=counts.sources,
         groups=analysis.groups,
         reference=analysis.reference,
@@ -150,7 +154,7 @@ def _arrays(analysis: Analysis) -> dict[str, Any]:
 def _experiment(
     arrays: dict[str, Array], text: dict[str, Any], features: pd.DataFrame, record: dict[str, Any]
 ) -> Experiment:
-    counts = ReadCounts(
+    counts = Counts(
         values=np.ascontiguousarray(arrays["counts"], float),
         features=features,
         samples=pd.DataFrame(text["sheet"], index=text["samples"]),

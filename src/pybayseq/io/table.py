@@ -176,7 +176,6 @@ def read_table(
             return _from_frame(pd.read_parquet(io.BytesIO(content)), name, decimal)
     if path.suffix.lower() in WORKBOOKS:
         title, content = worksheet_text(content, name, title, hint)
-        decimal = decimal or "."
         if title:
             intake.note(f"Read worksheet {title!r} of {path.name}.")
     else:

@@ -3,15 +3,19 @@
 import csv
 import io
 import re
+import zipfile
+import zlib
+from functools import reduce
 from typing import Any
 
 from pybayseq.errors import InputError, listing
 from pybayseq.io.intake import unreadable
-from pybayseq.io.limits import check_limit
+from pybayseq.io.limits import MOST_BYTES, check_limit
 from pybayseq.io.names import find_name
 
 WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 _MOST_CELLS = 100_000_000
+_ERRORS = OSError, EOFError, ValueError, OverflowError, RuntimeError, zipfile.BadZipFile, zlib.error
 _DOMINANT = 3  # times the cells of any other worksheet: the rest are notes
 
 
@@ -19,7 +23,8 @@ def worksheet_text(content: bytes, name: str, title: str | None, hint: str) -> t
     """The title and text of the worksheet named, or else of the one that `hint` or size picks."""
     from python_calamine import CalamineError, CalamineWorkbook
 
-    with unreadable(name, "a workbook", CalamineError, OSError, ValueError, OverflowError):
+    with unreadable(name, "a workbook", CalamineError, *_ERRORS):
+        _check_extent(content, name)
         book = CalamineWorkbook.from_filelike(io.BytesIO(content))
         titles = book.sheet_names
         if title is not None:
@@ -28,11 +33,26 @@ def worksheet_text(content: bytes, name: str, title: str | None, hint: str) -> t
         sizes = {x: sheet.height * sheet.width for x, sheet in sheets.items()}
         tables = [x for x, sheet in sheets.items() if min(sheet.height, sheet.width) > 1]
         chosen = _choose(tables or titles[:1], sizes, hint, name)
-        check_limit(name, sizes[chosen], _MOST_CELLS, "cells", "Save it as text.")
         rows = sheets[chosen].to_python()
     out = io.StringIO()
     csv.writer(out, delimiter="\t", lineterminator="\n").writerows(map(_text, x) for x in rows)
     return chosen if len(book.sheet_names) > 1 else "", out.getvalue().encode()
+
+
+def _check_extent(content: bytes, name: str) -> None:
+    """A worksheet is held as a full rectangle, so one stray far cell could take all memory."""
+    if not zipfile.is_zipfile(io.BytesIO(content)):
+        return
+    with zipfile.ZipFile(io.BytesIO(content)) as archive:
+        size = sum(member.file_size for member in archive.infolist())
+        check_limit(name, size, MOST_BYTES, "bytes", "Save it as text.")
+        for member in (x for x in archive.namelist() if x.startswith("xl/worksheets/")):
+            with archive.open(member) as file:
+                corner = re.search(rb'dimension ref="\w+:([A-Z]+)(\d+)"', file.read(4096))
+            if corner:
+                width = reduce(lambda total, letter: 26 * total + letter - 64, corner[1], 0)
+                advice = "Delete the rows and columns beyond the table, or save it as text."
+                check_limit(name, width * int(corner[2]), _MOST_CELLS, "cells", advice)
 
 
 def _choose(titles: list[str], sizes: dict[str, int], hint: str, name: str) -> str:
