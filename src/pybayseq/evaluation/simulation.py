@@ -43,7 +43,8 @@ _RANGES = {
     "dispersion": (0, 100),
     "seed": (0, math.inf),
 }
-_MOST_CELLS = 2 * 10**8
+_WHOLE = ("features", "replicates", "seed")
+_MOST_CELLS = 10**8  # in one group
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -105,21 +106,29 @@ def simulate(
             f"The design {design} does not take {', '.join(refused)}. It takes {', '.join(taken)}."
         )
     settings = {"design": design, **taken, **given}
-    for name, (low, high) in _RANGES.items():
-        if name in given:
-            check_range(name, given[name], low, high)
+    check_settings(given)
     record = {name: value for name, value in settings.items() if name in ("design", *_RANGES)}
     if design == "thinning":
-        return _thinning(_replicates(counts, samples, group, within), record)
+        return _thinning(real_replicates(counts, samples, group, within), record)
     numbers = {name: value for name, value in record.items() if name != "seed"}
     recipe = Recipe(**numbers, rates=None if rates is None else rates_of(rates))
-    if recipe.features * recipe.replicates > _MOST_CELLS / 2:
-        raise UsageError(f"features x replicates may be at most {_MOST_CELLS // 2:,}.")
+    if recipe.features * recipe.replicates > _MOST_CELLS:
+        raise UsageError(f"features x replicates may be at most {_MOST_CELLS:,}.")
     return assemble(DRAWS[design](recipe, np.random.default_rng(seed)), record)
 
 
-def check_range(name: str, value: float, low: float, high: float = math.inf) -> None:
-    """Refuse a setting outside its range."""
+def check_settings(settings: dict[str, Any]) -> None:
+    for name, (low, high) in _RANGES.items():
+        if name in settings:
+            check_range(name, settings[name], low, high, whole=name in _WHOLE)
+
+
+def check_range(
+    name: str, value: Any, low: float, high: float = math.inf, *, whole: bool = True
+) -> None:
+    """Refuse a setting that is not a number in its range."""
+    if not isinstance(value, (int, np.integer) if whole else (int, float, np.number)):
+        raise UsageError(f"{name} must be a {'whole ' * whole}number, not {value!r}.")
     if not low <= value <= high:
         bounds = f"at least {low:,}" if high == math.inf else f"from {low:,} to {high:,}"
         raise UsageError(f"{name} must be {bounds}, not {value}.")
@@ -157,7 +166,7 @@ def assemble(
     )
 
 
-def _replicates(counts: Any, samples: Any, group: str | None, within: str | None) -> Counts:
+def real_replicates(counts: Any, samples: Any, group: str | None, within: str | None) -> Counts:
     """The real samples to thin, in order of name."""
     if counts is None or (group is None) != (within is None):
         raise UsageError(
