@@ -3,17 +3,18 @@
 import os
 from html import escape
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
 from pybayseq.errors import UsageError
-from pybayseq.io import results
+from pybayseq.io import annotated, results
 from pybayseq.kernels.pool import Pool, available_cores
 from pybayseq.methods import find_method
 from pybayseq.model.analysis import Analysis
 from pybayseq.model.stabilize import find_knee, stabilize
 from pybayseq.model.summary import name_column, summarize
-from pybayseq.model.tables import results_table
+from pybayseq.model.tables import annotated, results_table
 
 
 class Fit(Analysis):
@@ -47,6 +48,10 @@ class Fit(Analysis):
     def save(self, folder: str | os.PathLike[str]) -> None:
         """Write the results to a folder that `load` reads back whole."""
         results.save(self, Path(folder))
+
+    def annotate(self, adata: Any, key: str = "pybayseq") -> None:
+        """Write the results into an AnnData's var, varm and uns."""
+        annotated.write_back(self, adata, key)
 
     def __repr__(self) -> str:
         return f"{summarize(self)}\n\n{self._leaders().to_string(float_format=_brief)}"

@@ -51,7 +51,7 @@ def test_search_sort_filter_pick_and_download(open_page):
     np.testing.assert_allclose(table["fdr"], expected["fdr"], rtol=1e-12, atol=1e-15)
     np.testing.assert_allclose(table["log2fc_C"], expected["log2fc_C"], rtol=1e-3)
 
-    page.select_option("#pattern-filter", label="A ≠ B = C")
+    page.select_option("#list-filter", label="A ≠ B = C")
     table, expected = downloaded(page), fit.top("A|B=C", fdr=0.01)
     assert len(table) > 5
     assert list(table.index) == list(expected.index)

@@ -1,10 +1,16 @@
-"""`pybayseq report`."""
+"""`pybayseq report`, and the pages that other commands write."""
 
+import sys
+from collections.abc import Mapping
 from pathlib import Path
+from typing import Any
 
-from pybayseq.cli.run import REPORT
+from pybayseq import __version__
 from pybayseq.cli.summary import say
+from pybayseq.errors import InputError
 from pybayseq.io.folder import write_folder
+
+REPORT = "report.html"
 
 
 def report(folder: Path, /) -> None:
@@ -15,12 +21,34 @@ def report(folder: Path, /) -> None:
     folder
         What run, compare or check wrote.
     """
-    from pybayseq.api import load
+    from pybayseq import api, evaluation
     from pybayseq.io.results import read_record
+
+    record = read_record(folder)
+    if (command := record.get("command", "run")) not in ("run", "compare", "check"):
+        raise InputError(f"{folder} is from {command}. Only run, compare and check have a report.")
+    result = api.load(folder) if command == "run" else evaluation.load(folder)
+    say(write_pages(result, folder, record.get("package_version", "of an unknown version")))
+
+
+def write_pages(result: Any, folder: Path, version: str = __version__) -> str:
+    """Add a result's page to its folder, or one for each fit of `by`; and say where they are."""
     from pybayseq.report import write
 
-    version = read_record(folder)["package_version"]
-    result = load(folder)
-    with write_folder(folder, "run", add=True) as staged:
-        write(result, staged / REPORT, version=version)
-    say(f"Open {folder / REPORT}")
+    pages = {Path(REPORT): result}
+    if isinstance(result, Mapping):
+        pages = {Path(name, REPORT): result[x] for x, name in result.folders.items()}  # type: ignore[attr-defined]
+    with write_folder(folder, getattr(result, "COMMAND", "run"), add=True) as staged:
+        for path, part in pages.items():
+            (staged / path).parent.mkdir(exist_ok=True)
+            write(part, staged / path, version=version)
+    return f"The {'first ' * (len(pages) > 1)}report is {folder / next(iter(pages))}"
+
+
+def try_pages(result: Any, folder: Path) -> str:
+    """As `write_pages`, for results just saved: a failure is only a warning."""
+    try:
+        return write_pages(result, folder)
+    except Exception as error:
+        print(f"pybayseq: warning: results saved, but no report: {error!r}", file=sys.stderr)
+        return ""

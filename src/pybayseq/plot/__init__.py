@@ -8,13 +8,25 @@ Each function draws on `ax`, or on a new figure, and returns the axes:
 from matplotlib.axes import Axes
 
 from pybayseq.errors import UsageError
+from pybayseq.evaluation import Check, Comparison
 from pybayseq.plot.draw import draw
 from pybayseq.report.views import changes, model, ranking, samples
+from pybayseq.report.views import check as _check
+from pybayseq.report.views import comparison as _comparison
 from pybayseq.report.views import feature as _feature
 from pybayseq.report.views import patterns as _patterns
 from pybayseq.result import Fit
 
 __all__ = [
+    "calls",
+    "agreement",
+    "overlaps",
+    "recovery",
+    "outliers",
+    "overdispersion",
+    "shuffled",
+    "thinning",
+    "power",
     "dispersion",
     "distances",
     "feature",
@@ -100,6 +112,51 @@ def feature(fit: Fit, id: object, *, ax: Axes | None = None) -> Axes:
 def feature_patterns(fit: Fit, id: object, *, ax: Axes | None = None) -> Axes:
     """The probabilities of one feature's likeliest patterns."""
     return draw(_feature.probabilities(fit, _feature.find_row(fit, id)), ax)
+
+
+def calls(comparison: Comparison, *, ax: Axes | None = None) -> Axes:
+    """How many features each method calls, and how many it calls alone."""
+    return draw(_comparison.calls(comparison), ax)
+
+
+def agreement(comparison: Comparison, *, ax: Axes | None = None) -> Axes:
+    """The rank correlation of each two methods' evidence."""
+    return draw(_comparison.agreement(comparison), ax)
+
+
+def overlaps(comparison: Comparison, *, ax: Axes | None = None) -> Axes:
+    """The number of features called by exactly each set of methods."""
+    return draw(_comparison.overlaps(comparison), ax)
+
+
+def recovery(comparison: Comparison, *, ax: Axes | None = None) -> Axes:
+    """The known positives that each method finds as its list grows."""
+    return draw(_comparison.recovery(comparison), ax)
+
+
+def outliers(check: Check, *, ax: Axes | None = None) -> Axes:
+    """Each sample's distance from its replicates."""
+    return draw(_check.outliers(check), ax)
+
+
+def overdispersion(check: Check, *, ax: Axes | None = None) -> Axes:
+    """Each feature's evidence against Poisson counts."""
+    return draw(_check.overdispersion(check), ax)
+
+
+def shuffled(check: Check, *, ax: Axes | None = None) -> Axes:
+    """The calls in each trial with shuffled labels."""
+    return draw(_check.shuffled(check), ax)
+
+
+def thinning(check: Check, *, ax: Axes | None = None) -> Axes:
+    """The share of false calls in each trial with known changes."""
+    return draw(_check.thinning(check), ax)
+
+
+def power(check: Check, *, ax: Axes | None = None) -> Axes:
+    """The share of known changes found, by abundance."""
+    return draw(_check.power(check), ax)
 
 
 def _positive(n: int) -> int:

@@ -12,13 +12,26 @@ def write(result: object, path: str | os.PathLike[str], *, version: str = __vers
 
     `version` is the release of pybayseq that computed the result, for the methods paragraph.
     """
-    from pybayseq.report.fit_page import fit_page
-    from pybayseq.result import Fit
-
-    if isinstance(result, Fit):
-        html = fit_page(result, version)
-    else:
-        raise TypeError(f"There is no report for a {type(result).__name__}.")
+    html = _page(result, version)
     with TemporaryDirectory(dir=Path(path).parent, prefix=".pybayseq-") as folder:
         (draft := Path(folder, "report.html")).write_text(html, "utf-8")
         draft.replace(path)
+
+
+def _page(result: object, version: str) -> str:
+    """Each kind of result loads only its own views."""
+    from pybayseq.result import Fit
+
+    if isinstance(result, Fit):
+        from pybayseq.report.fit_page import fit_page
+
+        return fit_page(result, version)
+
+    from pybayseq.evaluation import Check, Comparison
+    from pybayseq.report.evaluation_pages import check_page, comparison_page
+
+    if isinstance(result, Comparison):
+        return comparison_page(result, version)
+    if isinstance(result, Check):
+        return check_page(result, version)
+    raise TypeError(f"A report needs a fit, a comparison or a check, not {type(result).__name__}.")

@@ -41,7 +41,7 @@ def _column(name: str, column: "pd.Series[Any]", shown: bool) -> dict[str, Any]:
         codes, levels = pd.factorize(column)
         return {**entry, "levels": ["", *map(str, levels)], "codes": codes + 1}
     values = column.to_numpy(float, na_value=np.nan)
-    exact = name.startswith(_EXACT) or np.array_equal(values, np.rint(values), equal_nan=True)
+    exact = name.endswith(_EXACT) or np.array_equal(values, np.rint(values), equal_nan=True)
     return {**entry, "values": values if exact else rounded(values), "numeric": True}
 
 

@@ -1,6 +1,6 @@
 """Choose the views that a fit's page shows."""
 
-from dataclasses import replace
+from dataclasses import asdict, replace
 
 import numpy as np
 
@@ -33,6 +33,7 @@ def fit_page(fit: Fit, version: str) -> str:
         "fit.html",
         {"table": explorer(fit, overall, lists), "feature": feature.counts(fit, 0)},
         fit=fit,
+        subset=_subset(fit),
         version=version,
         summary=summarize(fit),
         overall=overall,
@@ -55,5 +56,12 @@ def fit_page(fit: Fit, version: str) -> str:
         ],
         paragraph=paragraph,
         references=references,
-        command=reproduction("run", fit.experiment.counts, fit.options),
+        command=reproduction("run", fit.experiment.counts.arguments, asdict(fit.options)),
     )
+
+
+def _subset(fit: Fit) -> str:
+    """Which part of a run with `by` this fit is; or nothing."""
+    counts = fit.experiment.counts
+    by = counts.arguments.get("by")
+    return str(counts.samples[by].iloc[0]) if by in counts.samples.columns else ""

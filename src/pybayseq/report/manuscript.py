@@ -4,6 +4,8 @@ import shlex
 from dataclasses import asdict
 from typing import Any
 
+from pybayseq.errors import listing
+from pybayseq.io.references import GIVEN
 from pybayseq.methods import find_method
 from pybayseq.model.analysis import Analysis
 from pybayseq.model.counts import Counts
@@ -34,15 +36,11 @@ _BENJAMINI_HOCHBERG = (
     "Benjamini Y, Hochberg Y (1995). Controlling the false discovery rate: a practical and "
     "powerful approach to multiple testing. Journal of the Royal Statistical Society B 57:289-300."
 )
-_SETTINGS = (
-    "patterns",
-    "pattern_priors",
-    "contrast",
-    "dispersion",
-    "test",
-    "structure",
-    "outliers",
-)
+_IN_MEMORY = (GIVEN, "given_library_size")
+_TOLD_IN_WORDS = {
+    *("group", "groups", "reference", "adjust", "method", "normalize", "library_sizes"),
+    *("controls", "lengths", "as_counts", "fdr"),
+}
 
 
 def methods_paragraph(fit: Analysis, version: str) -> tuple[str, list[str]]:
@@ -57,8 +55,8 @@ def methods_paragraph(fit: Analysis, version: str) -> tuple[str, list[str]]:
         return f" [{', '.join(map(str, numbers))}]" if numbers else ""
 
     features, samples = fit.experiment.counts.shape
-    given = _given(options)
-    settings = "".join(f", {name}={_plain(given[name])}" for name in _SETTINGS if name in given)
+    given = _given(asdict(options))
+    settings = "".join(f", {name}={_plain(x)}" for name, x in given.items() if name not in _TOLD_IN_WORDS)
     sentences = [
         f"Counts of {features:,} features in {samples:,} samples from {len(fit.groups)} groups "
         f"were analysed with pybayseq {version} (method {options.method}{settings})."
@@ -75,7 +73,7 @@ def methods_paragraph(fit: Analysis, version: str) -> tuple[str, list[str]]:
         sentences.append("Expected counts were scaled by feature length.")
     sentences.append(f"{method.description.removesuffix('.')}{cite(*method.citations)}.")
     if options.adjust:
-        sentences.append(f"The model allowed for {' and '.join(options.adjust)}.")
+        sentences.append(f"The model was adjusted for {listing(options.adjust, len(options.adjust))}.")
     control = (
         f"by the method of Benjamini and Hochberg{cite(_BENJAMINI_HOCHBERG)}"
         if "pvalue" in fit.outcome.columns
@@ -88,18 +86,19 @@ def methods_paragraph(fit: Analysis, version: str) -> tuple[str, list[str]]:
     return " ".join(sentences), [work for _, work in references.values()]
 
 
-def reproduction(command: str, counts: Counts, options: Options, **more: Any) -> str:
-    """The shell command; or the Python call, if an input was not a file."""
-    arguments = dict(getattr(counts, "arguments", {}))
-    files = arguments.pop("counts", None)
-    keywords = {**arguments, **_given(options), **more}
-    if command == "run":
-        keywords["method"] = options.method  # a default may change between releases
-    if files is None or keywords.get("samples", "") is None:
-        parts = [repr(files[0] if len(files) == 1 else files) if files else "counts"]
-        if "samples" in keywords or (not arguments and options.group):
-            parts.append(repr(sheet) if (sheet := keywords.pop("samples", None)) else "samples")
-        parts += [f"{name}={value!r}" for name, value in keywords.items()]
+def reproduction(command: str, arguments: dict[str, Any], options: dict[str, Any]) -> str:
+    """The shell command; or the Python call, if an input was not a file.
+
+    `arguments` are those beside the options, as `Counts.arguments` holds them.
+    """
+    keywords = {**arguments, **_given(options)}
+    files = keywords.pop("counts", None)
+    if "method" in options:
+        keywords["method"] = options["method"]  # a default may change between releases
+    tables = {k: _Name(k) for k, v in keywords.items() if v in _IN_MEMORY or v is None}
+    if files is None or tables:
+        first = _Name("counts") if files is None else files[0] if len(files) == 1 else files or None
+        parts = [repr(first), *(f"{k}={v!r}" for k, v in (keywords | tables).items())]
         return f"pybayseq.{'fit' if command == 'run' else command}({', '.join(parts)})"
     words = ["pybayseq", command, *(f"./{x}" if x.startswith("-") else x for x in files)]
     for name, value in {**keywords, "out": "results"}.items():
@@ -113,9 +112,17 @@ def reproduction(command: str, counts: Counts, options: Options, **more: Any) ->
     return shlex.join(words)
 
 
-def _given(options: Options) -> dict[str, Any]:
+class _Name(str):
+    """Stands in a call for a table that the user had in memory."""
+
+    def __repr__(self) -> str:
+        return str(self)
+
+
+def _given(options: dict[str, Any]) -> dict[str, Any]:
     """The options that were set and can change a result."""
-    return {k: v for k, v in asdict(options).items() if k in options.given() - {"threads"}}
+    defaults = asdict(Options())
+    return {k: v for k, v in options.items() if v != defaults.get(k) and k != "threads"}
 
 
 def _plain(value: Any) -> str:

@@ -9,7 +9,7 @@ const TRACES = {
   Cloud: (layer, table) => ({
     mode: "markers",
     marker: { color: layer.colour, size: 4, opacity: 0.6 },
-    ...hover(Array.from(layer.rows, (row) => table.title(table.position[row])), "%{x:.4g}, %{y:.4g}"),
+    ...hover(Array.from(layer.rows, (row) => table?.title(table.position[row]) ?? ""), "%{x:.4g}, %{y:.4g}"),
   }),
   Points: (layer) => ({
     mode: "markers",
@@ -164,6 +164,6 @@ async function drawChart(node, chart, table) {
   });
   node.on("plotly_click", ({ points: [point] }) => {
     const { kind, rows } = layers[point.curveNumber];
-    if (rows) table.reveal(rows[kind === "Cells" ? point.y : point.pointIndex]);
+    if (rows) table?.reveal(rows[kind === "Cells" ? point.y : point.pointIndex]);
   });
 }

@@ -1,8 +1,8 @@
 // Start the page: the table first, so that it answers at once, and then the charts one by one.
 
-const [data, jQuery] = await Promise.all([unpack(), loadDataTables()]);
+const [data, jQuery] = await Promise.all([unpack(), $("#table") && loadDataTables()]);
 const nextTask = () => new Promise((resolve) => setTimeout(resolve));
-let drawing = nextTask().then(loadPlotly);
+let drawing = nextTask().then(loadPlotly).then(nextTask);
 
 /** Queue the charts that are on show and not yet drawn. `data-drawn` marks an empty queue. */
 function drawShown() {
@@ -47,8 +47,8 @@ const ACTIONS = {
     $("#feature-name")?.scrollIntoView({ block: "nearest" });
   },
   "[data-list]": ({ dataset }) => {
-    $("#pattern-filter").value = dataset.list;
-    $("#fdr-filter").value = dataset.level;
+    $("#list-filter").value = dataset.list;
+    if ($("#fdr-filter")) $("#fdr-filter").value = dataset.level;
     $("#search").value = "";
     table.refresh();
     if (table.rows.length) table.pick(table.rows[0]);

@@ -32,7 +32,11 @@ class FeatureTable {
     Object.assign(this, data, { onPick, picked: -1 });
     this.size = this.columns[0].values.length;
     // These two hold the chosen pattern's values, and are shown only while one is chosen.
-    this.patternColumns = ["pattern_prob", "pattern_fdr"].map((name) => ({ name, numeric: true }));
+    this.patternColumns = ["pattern_prob", "pattern_fdr"].map((name) => ({
+      name,
+      numeric: true,
+      values: new Float32Array(this.size),
+    }));
     this.drawn = [...this.columns.filter((column) => column.shown), ...this.patternColumns];
   }
 
@@ -43,19 +47,19 @@ class FeatureTable {
   }
 
   get list() {
-    return this.lists?.[$("#pattern-filter")?.value];
+    return this.lists?.[$("#list-filter")?.value];
   }
 
-  /** The chosen pattern's rows in its order, or else all rows. */
+  /** The chosen list's rows in its order, or else all rows. */
   candidates() {
     const list = this.list;
-    for (const [k, key] of ["prob", "fdr"].entries()) {
-      const values = new Float64Array(list ? this.size : 0);
-      list?.rows.forEach((row, i) => (values[this.position[row]] = Number(list[key][i])));
-      this.patternColumns[k].values = key === "prob" ? Float32Array.from(values) : values;
+    if (!list) return new Int32Array(this.size).map((_, i) => i);
+    const rows = list.rows.map((row) => this.position[row]);
+    for (const [k, values] of (list.prob ? [list.prob, list.fdr] : []).entries()) {
+      const spread = (this.patternColumns[k].values = new values.constructor(this.size));
+      rows.forEach((i, rank) => (spread[i] = values[rank]));
     }
-    if (list) return list.rows.map((row) => this.position[row]).filter((i) => i >= 0);
-    return new Int32Array(this.size).map((_, i) => i);
+    return rows.filter((i) => i >= 0);
   }
 
   /** Text that holds the phrase; or, for a pasted list, text that is one of its words. */
@@ -110,7 +114,7 @@ class FeatureTable {
       ajax: (request, respond) => respond(this.page(request)),
       columns: this.drawn.map((column) => ({
         title: escapeHtml(column.name),
-        data: ({ i }) => (i < column.values?.length || column.codes ? formatCell(column, i) : ""),
+        data: ({ i }) => formatCell(column, i),
         render: (text) => text.split(/(?<=[>=|])/).map(escapeHtml).join("<wbr>"),
         type: column.numeric ? "num" : "string",
         className: `${column.numeric ? "number" : "text"} ${SPARE.has(column.name) ? "spare" : ""}`,
@@ -127,6 +131,7 @@ class FeatureTable {
         zeroRecords: "No feature passes these filters.",
       },
       rowCallback: (row, { i }) => {
+        if (!this.onPick) return;
         Object.assign(row, { tabIndex: 0, ariaCurrent: i === this.picked }).dataset.row = i;
       },
     });
@@ -137,10 +142,11 @@ class FeatureTable {
 
   refresh() {
     const first = this.drawn.length - this.patternColumns.length;
-    if (!this.list && this.view.order()[0]?.[0] >= first) this.view.order([]);
-    this.view.columns([first, first + 1]).visible(Boolean(this.list), false).draw();
+    const pattern = Boolean(this.list?.prob);
+    if (!pattern && this.view.order()[0]?.[0] >= first) this.view.order([]);
+    this.view.columns([first, first + 1]).visible(pattern, false).draw();
     const notes = [
-      this.list &&
+      pattern &&
         `Ranked by the probability of ${this.list.name}. The FDR filter applies to pattern_fdr, ` +
           "where a feature with any other pattern counts as a false call.",
       this.size < this.total &&
@@ -164,7 +170,7 @@ class FeatureTable {
   }
 
   download() {
-    const columns = this.list ? [...this.columns, ...this.patternColumns] : this.columns;
+    const columns = this.list?.prob ? [...this.columns, ...this.patternColumns] : this.columns;
     const line = (field) => `${columns.map(field).join("\t")}\n`;
     const lines = Array.from(this.rows, (i) => line((column) => downloadField(column, i)));
     const parts = [line((column) => textField(column.name)), lines.join("")];

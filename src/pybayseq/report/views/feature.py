@@ -31,7 +31,7 @@ def counts(fit: Analysis, row: int) -> Chart:
     group = design.membership
     place = (np.arange(len(group)) - design.bounds[group] + 0.5) / design.replicates[group]
     points = group_points(
-        fit, group + 0.6 * (place - 0.5), normalized_rows(fit, np.array([row]))[0]
+        fit.samples, group + 0.6 * (place - 0.5), normalized_rows(fit, np.array([row]))[0]
     )
     ends = (np.arange(len(fit.groups))[:, None] + [-0.35, 0.35, np.nan]).ravel()
     means = Line(ends, fit.experiment.group_means[row].repeat(3), DARK, weight="thin")
@@ -67,5 +67,9 @@ def likely_patterns(posteriors: Posteriors, rows: Ints) -> tuple[Ints, Floats]:
     values = posteriors.values[rows]
     if posteriors.index is not None:
         return posteriors.index[rows, :_LIKELY], values[:, :_LIKELY]
-    columns = np.argsort(-values, axis=1)[:, :_LIKELY]
-    return columns, np.take_along_axis(values, columns, axis=1)
+    left, columns = values.copy(), []
+    for _ in range(min(_LIKELY, values.shape[1])):  # a few passes beat sorting hundreds
+        columns.append(left.argmax(axis=1))
+        left[np.arange(len(left)), columns[-1]] = -1
+    which = np.column_stack(columns)
+    return which, np.take_along_axis(values, which, axis=1)

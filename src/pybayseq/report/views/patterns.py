@@ -123,7 +123,7 @@ def heatmap(ranking: Ranking, most: int = HEAT_ROWS) -> Chart:
     fit, (rows, which_rows) = ranking.fit, ranking.drawn(most)
     _, which = _shapes(ranking, _centred_logs(fit.experiment.group_means[rows]))
     rows = rows[np.argsort(which, kind="stable")]
-    values, axis = _centred_logs(normalized_rows(fit, rows)), group_axis(fit)
+    values, axis = _centred_logs(normalized_rows(fit, rows)), group_axis(fit.samples)
     ids, names = feature_names(fit, rows), [str(x) for x in fit.samples.index]
     reach = max(0.5, float(np.quantile(np.abs(values), 0.98))) if len(rows) else 1
     edges = fit.experiment.design.bounds[1:-1] - 0.5

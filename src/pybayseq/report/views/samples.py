@@ -29,17 +29,16 @@ _VARIABLE = 500  # the usual choice, as in DESeq2's PCA and limma's MDS
 _BLOCK_CELLS = 1_000_000
 
 
-def group_axis(fit: Analysis) -> Axis:
-    """An axis of samples, with each group's name in the middle of its run."""
-    bounds = fit.experiment.design.bounds
-    middles = ((bounds[:-1] + bounds[1:] - 1) / 2).tolist()
-    ticks = list(zip(middles, map(shorten, fit.groups), strict=True))
-    return Axis("Samples, by group", ticks=ticks, limits=(-0.5, float(bounds[-1]) - 0.5))
+def group_axis(table: pd.DataFrame) -> Axis:
+    """An axis for a table of samples in group order, with each name in the middle of its run."""
+    codes, groups = pd.factorize(table["group"])
+    middles = np.bincount(codes, np.arange(len(codes))) / np.bincount(codes)
+    ticks = list(zip(middles.tolist(), map(shorten, groups), strict=True))
+    return Axis("Samples, by group", ticks=ticks, limits=(-0.5, len(codes) - 0.5))
 
 
-def sample_axis(fit: Analysis) -> Axis:
-    names = list(fit.samples.index)
-    return categories(names) if len(names) <= _MOST_NAMED else group_axis(fit)
+def sample_axis(table: pd.DataFrame) -> Axis:
+    return categories(list(table.index)) if len(table) <= _MOST_NAMED else group_axis(table)
 
 
 def by_level(x: Array, y: Array, labels: Array, codes: Ints, levels: list[str]) -> list[Points]:
@@ -57,10 +56,10 @@ def by_level(x: Array, y: Array, labels: Array, codes: Ints, levels: list[str]) 
     ]
 
 
-def group_points(fit: Analysis, x: Array, y: Array) -> list[Points]:
-    """A point for each sample, in its group's colour."""
-    names = fit.samples.index.to_numpy(str)
-    return by_level(x, y, names, fit.experiment.design.membership, list(fit.groups))
+def group_points(table: pd.DataFrame, x: Array, y: Array) -> list[Points]:
+    """A point for each sample of the table, in its group's colour."""
+    codes, groups = pd.factorize(table["group"])
+    return by_level(x, y, table.index.to_numpy(str), codes, list(groups))
 
 
 def library_sizes(fit: Analysis) -> Chart:
@@ -68,10 +67,10 @@ def library_sizes(fit: Analysis) -> Chart:
     named = len(totals) <= _MOST_NAMED  # otherwise the axis names the groups, and needs no legend
     bars = [
         Bars(x.x, x.y, x.colour, x.name * named, labels=x.labels)
-        for x in group_points(fit, np.arange(len(totals)), totals)
+        for x in group_points(fit.samples, np.arange(len(totals)), totals)
     ]
     caption = "Reads counted in each sample. Normalisation allows for differences of a few fold."
-    return Chart("Library sizes", caption, sample_axis(fit), Axis("Total count"), bars)
+    return Chart("Library sizes", caption, sample_axis(fit.samples), Axis("Total count"), bars)
 
 
 def size_factors(fit: Analysis) -> Chart:
@@ -82,7 +81,7 @@ def size_factors(fit: Analysis) -> Chart:
         "abundant features take a different share of some samples.",
         Axis("Total count"),
         Axis("Size factor"),
-        group_points(fit, totals, factors),
+        group_points(fit.samples, totals, factors),
     )
 
 
@@ -136,7 +135,7 @@ def colourings(fit: Analysis) -> list[str]:
 def pca(alike: Likeness, column: str | None = None) -> Chart:
     fit, (x, y) = alike.fit, alike.scores.T
     if column is None:
-        layers = group_points(fit, x, y)
+        layers = group_points(fit.samples, x, y)
     else:
         codes, levels = _levels(column_of(fit.experiment.counts.samples, column))
         layers = by_level(x, y, fit.samples.index.to_numpy(str), codes, levels)
@@ -166,11 +165,14 @@ def _levels(text: "pd.Series[str]") -> tuple[Ints, list[str]]:
 def distances(alike: Likeness) -> Chart:
     norms = np.diag(alike.gram)
     values = np.sqrt((norms[:, None] + norms - 2 * alike.gram).clip(0))
-    names, axis = [str(name) for name in alike.fit.samples.index], sample_axis(alike.fit)
+    return distance_chart(alike.fit.samples, values, f"Euclidean distances between {alike.basis}")
+
+
+def distance_chart(table: pd.DataFrame, values: Floats, what: str) -> Chart:
+    names, axis = [str(name) for name in table.index], sample_axis(table)
     return Chart(
         "Sample distances",
-        f"Euclidean distances between {alike.basis}. Dark is alike: each group should form a dark "
-        "square on the diagonal.",
+        f"{what}. Dark is alike: each group should form a dark square on the diagonal.",
         axis,
         replace(axis, title="", limits=(len(names) - 0.5, -0.5)),
         [Cells(values, names, names, "Distance", SEQUENTIAL, (0, float(values.max()) or 1))],
