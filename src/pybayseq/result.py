@@ -14,7 +14,7 @@ from pybayseq.methods import find_method
 from pybayseq.model.analysis import Analysis
 from pybayseq.model.stabilize import find_knee, stabilize
 from pybayseq.model.summary import name_column, summarize
-from pybayseq.model.tables import annotated, results_table
+from pybayseq.model.tables import results_table
 
 
 class Fit(Analysis):

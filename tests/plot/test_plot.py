@@ -7,7 +7,15 @@ from matplotlib import pyplot
 from matplotlib.figure import Figure
 
 from pybayseq import InputError, plot
-from tests.report.examples import AWKWARD_GROUPS, AWKWARD_IDS, SCRIPT, awkward, fitted
+from tests.report.examples import (
+    AWKWARD_GROUPS,
+    AWKWARD_IDS,
+    SCRIPT,
+    awkward,
+    checked,
+    compared,
+    fitted,
+)
 
 matplotlib.use("agg")
 PAIR = tuple(AWKWARD_GROUPS[:2])
@@ -15,7 +23,17 @@ ARGUMENTS = {
     **dict.fromkeys(["ma", "volcano", "posterior"], (PAIR,)),
     **dict.fromkeys(["feature", "feature_patterns"], (AWKWARD_IDS[2],)),
 }
+RESULTS = {
+    **dict.fromkeys(["calls", "agreement", "overlaps", "recovery"], compared),
+    **dict.fromkeys(["outliers", "overdispersion", "shuffled", "thinning", "power"], checked),
+}
 SHOWN = {
+    **dict.fromkeys(["calls", "agreement", "recovery"], ("bayseq", "edger-ql", "fisher")),
+    **dict.fromkeys(["shuffled", "thinning"], ("Trial",)),
+    "overlaps": ["Every method"],
+    "outliers": AWKWARD_GROUPS[:2],
+    "overdispersion": ["Mean normalised count"],
+    "power": ["10 to 100"],
     **dict.fromkeys(["library_sizes", "size_factors", "pca", "profile"], AWKWARD_GROUPS),
     **dict.fromkeys(["ma", "volcano", "posterior"], (f"log2({' / '.join(PAIR)})",)),
     **dict.fromkeys(["feature", "feature_patterns", "heatmap"], AWKWARD_IDS[2:3]),
@@ -29,7 +47,7 @@ SHOWN = {
 @pytest.mark.parametrize("name", plot.__all__)
 def test_each_view_draws_its_labels_as_text(name, tmp_path):
     ax = Figure().subplots()
-    assert getattr(plot, name)(awkward(), *ARGUMENTS.get(name, ()), ax=ax) is ax
+    assert getattr(plot, name)(RESULTS.get(name, awkward)(), *ARGUMENTS.get(name, ()), ax=ax) is ax
     with matplotlib.rc_context({"svg.fonttype": "none"}):
         ax.figure.savefig(tmp_path / "view.svg")
     texts = {x.text for x in ElementTree.parse(tmp_path / "view.svg").iterfind(".//{*}text")}

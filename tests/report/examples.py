@@ -40,3 +40,20 @@ def awkward():
     counts.columns = sheet.index = [f"<u>${i}^$" for i in range(len(sheet))]
     sheet = sheet.rename(columns={"batch": SCRIPT})
     return pybayseq.fit(counts, sheet, group="condition", method="bayseq")
+
+
+@cache
+def compared():
+    positives = [f"gene{i}" for i in range(45)]
+    keywords = {"methods": ["bayseq", "edger-ql", "fisher"], "positives": positives}
+    return pybayseq.compare(*tables(["A", "B"]), group="condition", **keywords)
+
+
+@cache
+def checked(replicates=5):
+    """Two labels are swapped."""
+    counts, sheet = tables(AWKWARD_GROUPS[:2], replicates)
+    if replicates > 2:
+        sheet.iloc[[0, -1]] = sheet.iloc[[-1, 0]].to_numpy()
+    method = "edger-ql" if replicates > 1 else "fisher"
+    return pybayseq.check(counts, sheet, group="condition", method=method, trials=3)

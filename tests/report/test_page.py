@@ -5,7 +5,15 @@ import pandas as pd
 import pytest
 
 from pybayseq.report import explorer
-from tests.report.examples import AWKWARD_GROUPS, AWKWARD_IDS, SCRIPT, awkward, fitted
+from tests.report.examples import (
+    AWKWARD_GROUPS,
+    AWKWARD_IDS,
+    SCRIPT,
+    awkward,
+    checked,
+    compared,
+    fitted,
+)
 
 
 def listed(page):
@@ -129,3 +137,27 @@ def test_past_its_budget_the_page_says_what_it_leaves_out(open_page, monkeypatch
     page.fill("#search", kept.index[-1])
     page.click(f"#table td:text-is('{kept.index[-1]}')")
     assert "the counts of the 10 strongest" in page.text_content("#feature")
+
+
+def test_a_comparison_lists_each_overlap(open_page):
+    comparison = compared()
+    page = open_page(comparison, width=360)
+    assert page.locator(".chart:has(.main-svg)").count() == 3
+    assert page.evaluate("document.documentElement.scrollWidth") == 360
+    for row, number in enumerate(comparison.overlaps["features"][:2]):
+        page.click(f"tr[data-list='{row}']")
+        table = downloaded(page)
+        assert len(table) == number
+        for method in comparison.methods:
+            assert set(table[f"{method}_fdr"] <= 0.05) == {comparison.overlaps[method][row]}
+
+
+@pytest.mark.parametrize(("replicates", "charts"), [(5, 6), (1, 2)])
+def test_a_check_shows_what_it_could_measure(open_page, replicates, charts):
+    check = checked(replicates)
+    page = open_page(check)
+    assert page.text_content(".lead") == check.verdict
+    assert page.locator(".finding p").all_text_contents() == list(check.findings["text"])
+    assert page.locator(".chart:has(.main-svg)").count() == charts
+    flagged = page.locator(".frame tbody td:first-child").all_text_contents()
+    assert set(flagged) == ({"s0", "s9"} if replicates > 1 else set())

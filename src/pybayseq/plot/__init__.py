@@ -18,15 +18,8 @@ from pybayseq.report.views import patterns as _patterns
 from pybayseq.result import Fit
 
 __all__ = [
-    "calls",
     "agreement",
-    "overlaps",
-    "recovery",
-    "outliers",
-    "overdispersion",
-    "shuffled",
-    "thinning",
-    "power",
+    "calls",
     "dispersion",
     "distances",
     "feature",
@@ -35,11 +28,18 @@ __all__ = [
     "histogram",
     "library_sizes",
     "ma",
+    "outliers",
+    "overdispersion",
+    "overlaps",
     "patterns",
     "pca",
     "posterior",
+    "power",
     "profile",
+    "recovery",
+    "shuffled",
     "size_factors",
+    "thinning",
     "volcano",
 ]
 

@@ -8,7 +8,6 @@ from pybayseq.errors import listing
 from pybayseq.io.references import GIVEN
 from pybayseq.methods import find_method
 from pybayseq.model.analysis import Analysis
-from pybayseq.model.counts import Counts
 from pybayseq.model.summary import percent
 from pybayseq.options import Options
 
@@ -56,7 +55,9 @@ def methods_paragraph(fit: Analysis, version: str) -> tuple[str, list[str]]:
 
     features, samples = fit.experiment.counts.shape
     given = _given(asdict(options))
-    settings = "".join(f", {name}={_plain(x)}" for name, x in given.items() if name not in _TOLD_IN_WORDS)
+    settings = "".join(
+        f", {name}={_plain(x)}" for name, x in given.items() if name not in _TOLD_IN_WORDS
+    )
     sentences = [
         f"Counts of {features:,} features in {samples:,} samples from {len(fit.groups)} groups "
         f"were analysed with pybayseq {version} (method {options.method}{settings})."
@@ -73,7 +74,9 @@ def methods_paragraph(fit: Analysis, version: str) -> tuple[str, list[str]]:
         sentences.append("Expected counts were scaled by feature length.")
     sentences.append(f"{method.description.removesuffix('.')}{cite(*method.citations)}.")
     if options.adjust:
-        sentences.append(f"The model was adjusted for {listing(options.adjust, len(options.adjust))}.")
+        sentences.append(
+            f"The model was adjusted for {listing(options.adjust, len(options.adjust))}."
+        )
     control = (
         f"by the method of Benjamini and Hochberg{cite(_BENJAMINI_HOCHBERG)}"
         if "pvalue" in fit.outcome.columns

@@ -13,15 +13,15 @@ from pybayseq.model.summary import percent
 from pybayseq.report.chart import BLUE, GREY, RED, Axis, Bars, Chart, Cloud, Rule, categories
 from pybayseq.report.views.samples import distance_chart, group_points, sample_axis
 
-_LEAST_PVALUE = 1e-30
+_LEAST_PVALUE = 1e-100
 
 
 def outliers(check: Check) -> Chart:
     ratio = check.samples["ratio"].to_numpy()
     return Chart(
         "Distance from replicates",
-        f"Each sample's distance from its replicates, over the usual one. A sample above {OUTLYING:g} "
-        "(the dotted line) is an outlier.",
+        f"Each sample's distance from its replicates, over the usual one. A sample above "
+        f"{OUTLYING:g} (the dotted line) is an outlier.",
         sample_axis(check.samples),
         Axis("Times the usual distance", limits=(0, 1.1 * np.nanmax(ratio, initial=OUTLYING))),
         [Rule(y=OUTLYING), *group_points(check.samples, np.arange(len(ratio)), ratio)],
@@ -56,7 +56,7 @@ def shuffled(check: Check) -> Chart:
     return Chart(
         "Calls with shuffled labels",
         f"Every call is false, so fewer is better. The real labels give {check.called:,}.",
-        *_by_trial(trials["called"], "Features called"),
+        *_by_trial(trials["called"], "Features called", 5),
     )
 
 
@@ -87,7 +87,7 @@ def power(check: Check) -> Chart:
 
 
 def _by_trial(
-    values: "pd.Series[float]", title: str, least: float = 1
+    values: "pd.Series[float]", title: str, least: float
 ) -> tuple[Axis, Axis, list[Bars]]:
     at = np.arange(len(values))
     bars = Bars(at, values.to_numpy(), RED, labels=[f"trial {i + 1}" for i in at])

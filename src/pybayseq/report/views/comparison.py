@@ -29,6 +29,7 @@ MOST_OVERLAPS = 12
 
 def calls(comparison: Comparison) -> Chart:
     names, at = comparison.methods, np.arange(len(comparison.methods))
+    summary = comparison.summary
     kinds = ("called", BLUE, "called", 0.8), ("alone", RED, "by no other method", 0.4)
     return Chart(
         "Features called",
@@ -37,8 +38,8 @@ def calls(comparison: Comparison) -> Chart:
         Axis("Features"),
         categories(names, downwards=True),
         [
-            Bars(comparison.summary[x].to_numpy(), at, *key, labels=names, width=w, horizontal=True)
-            for x, *key, w in kinds
+            Bars(summary[x].to_numpy(), at, shade, name, width, True, labels=names)
+            for x, shade, name, width in kinds
         ],
         height=max(340, 90 + 26 * len(names)),
     )
@@ -98,7 +99,7 @@ def recovery(comparison: Comparison) -> Chart:
         "Known positives found",
         f"How many of the {comparison.positives:,} known positives (the dotted line) each method "
         "has in its list, as the list grows. Higher is better.",
-        Axis("Features selected", log=True),
+        Axis("Features selected"),
         Axis("Known positives among them"),
         [Rule(y=comparison.positives), *lines],
         height=400,
