@@ -17,8 +17,6 @@ from pybayseq.model.analysis import Analysis
 if TYPE_CHECKING:
     from pybayseq.io.cells import Cells
 
-HDF5_ERRORS = OSError, KeyError, ValueError, TypeError, IndexError, RuntimeError, AttributeError
-
 
 def is_anndata(source: Any) -> bool:
     return "anndata" in sys.modules and isinstance(source, sys.modules["anndata"].AnnData)
@@ -49,7 +47,7 @@ def open_cells(source: Any, intake: Intake) -> Iterator["Cells"]:
         import h5py
         from anndata.io import read_elem, sparse_dataset
     intake.record(source)
-    with unreadable(source, "AnnData", *HDF5_ERRORS), h5py.File(source, "r") as file:
+    with unreadable(source, "AnnData", Exception), h5py.File(source, "r") as file:
         name, places = str(source), file.get("layers", {})
         layer, advice = _layer(name, places, "raw/X" in file, "X" in file, intake)
         holder = file["raw"] if layer == "raw" and layer not in places else file

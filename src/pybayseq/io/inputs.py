@@ -88,7 +88,7 @@ def _from_table(table: Table, sheet: Sheet | None, intake: Intake) -> Counts:
 
 
 def _from_paths(paths: list[Path], sheet: Sheet | None, intake: Intake) -> Counts:
-    folder = paths[0] if len(paths) == 1 and paths[0].is_dir() and sheet else None
+    folder = paths[0] if len(paths) == 1 and sheet and file_in(paths[0]) != paths[0] else None
     if not paths or folder:
         return _from_files(*files_in_sheet(sheet, folder, intake), None, intake)
     if intake.reading.file_column:

@@ -147,7 +147,7 @@ def _ids(
     labels = table.labels(0)
     counted = 0 in samples or (first and labels.nunique() < 0.9 * len(labels))
     numbered = (
-        not first and labels[0] in "01" and labels[-1] == str(len(table) - 1 + int(labels[0]))
+        not first and labels[0] in ("0", "1") and labels[-1] == str(len(table) - 1 + int(labels[0]))
     )
     text = [j for j in every[1:] if j not in samples and not _is_sample(table, j)]
     headed = [j for j in text if is_id_heading(table.names[j])]

@@ -1,5 +1,8 @@
 """Find the files of counts, and name the samples that they hold."""
 
+# Any text may be tried as a path here, and pathlib raises on some that os.path just rejects.
+# ruff: noqa: PTH110, PTH111, PTH112, PTH207
+
 import glob
 import os
 from collections.abc import Sequence
@@ -35,17 +38,16 @@ def as_paths(counts: Any) -> list[Path] | None:
         counts = sorted(counts, key=str)
     if not isinstance(counts, list | tuple) or not all(map(is_path, counts)):
         return None
-    paths = []
-    for path in (Path(x).expanduser() for x in counts):
-        matches = [] if os.path.lexists(path) else glob.glob(str(path))  # noqa: PTH207
-        paths += sorted(map(Path, matches)) or [path]
+    paths: list[Path] = []
+    for path in map(os.path.expanduser, counts):
+        paths += map(Path, [path] if os.path.lexists(path) else sorted(glob.glob(path)) or [path])
     check_shape("The list of files", 0, len(paths))
     return paths
 
 
 def file_in(path: Path) -> Path | None:
     """The path itself or, for the folder that a tool wrote for one sample, its file of counts."""
-    if not os.path.isdir(path):  # noqa: PTH112  (Path.is_dir raises on a name that is too long)
+    if not os.path.isdir(path):
         return path
     for pattern in _IN_FOLDERS:
         if len(found := [*path.glob(pattern)] or [*path.glob(f"{pattern}.gz")]) == 1:
@@ -54,6 +56,8 @@ def file_in(path: Path) -> Path | None:
 
 
 def count_file(path: Path) -> Path:
+    if not os.path.exists(path) and not os.path.exists(str(path).partition("#")[0]):
+        raise InputError(f"There is no file {path}. Check the path.")
     if (file := file_in(path)) is None:
         raise InputError(
             f"{path} is a folder, and not one that salmon, kallisto, STAR, RSEM or Cell Ranger "
@@ -99,11 +103,11 @@ def files_in_sheet(
     bases, columns = [folder] if folder else [sheet.folder, Path()], sheet.columns
 
     def located(column: str) -> list[Path]:
-        options = [[base / Path(x).expanduser() for x in columns[column]] for base in bases]
+        options = [[base / Path(os.path.expanduser(x)) for x in columns[column]] for base in bases]
         return max(options, key=lambda paths: sum(map(os.path.exists, paths)))
 
     def score(column: str) -> tuple[int, bool]:
-        files = (file_in(x) for x in set(located(column)) if os.path.exists(x))  # noqa: PTH110
+        files = (file_in(x) for x in set(located(column)) if os.path.exists(x))
         found = sum(x is not None and not set(x.suffixes).intersection(_READS) for x in files)
         return found, any(word in letters(column) for word in ("file", "path", "count", "quant"))
 

@@ -166,13 +166,13 @@ def read_table(
     decimal = DECIMAL_MARKS.get(intake.reading.decimal or "")
     if not is_path(source):
         return _from_frame(source, role, decimal)
-    path, title = Path(source).expanduser(), None
+    path, title = Path(os.path.expanduser(source)), None  # noqa: PTH111  (never raises)
     book, _, after = str(path).partition("#")
     if after and Path(book).suffix.lower() in WORKBOOKS and not path.exists():
         path, title = Path(book), after
     content, name = intake.read_bytes(path), str(path)
     if path.suffix.lower() in (".parquet", ".pq"):
-        with unreadable(path, "Parquet", OSError, ValueError, KeyError, pa.ArrowException):
+        with unreadable(path, "Parquet", Exception):
             return _from_frame(pd.read_parquet(io.BytesIO(content)), name, decimal)
     if path.suffix.lower() in WORKBOOKS:
         title, content = worksheet_text(content, name, title, hint)

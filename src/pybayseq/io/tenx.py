@@ -6,16 +6,20 @@ import re
 from pathlib import Path
 
 import pandas as pd
+import pyarrow as pa
+from pyarrow import csv as arrow_csv
 from scipy import sparse
 
+from pybayseq.arrays import Array
 from pybayseq.errors import InputError, listing
-from pybayseq.io.annotated import HDF5_ERRORS, needs_extra
+from pybayseq.io.annotated import needs_extra
 from pybayseq.io.cells import Cells
 from pybayseq.io.delimited import decode
 from pybayseq.io.intake import Intake, unreadable
 
 _FIELDS = ("id", "gene_name", "feature_type")
 _GENES = "Gene Expression"
+_BANNER = rb"(?i)%%MatrixMarket +matrix +coordinate +(integer|real) +general"
 
 
 def read_tenx(path: Path, intake: Intake) -> Cells:
@@ -30,8 +34,6 @@ def read_tenx(path: Path, intake: Intake) -> Cells:
 
 
 def _market(path: Path, intake: Intake) -> tuple[sparse.csr_array, list[str], pd.DataFrame]:
-    from scipy.io import mminfo, mmread
-
     prefix = re.sub(r"matrix\.mtx(\.gz)?$", "", path.name)
 
     def rows(*kinds: str) -> list[list[str]]:
@@ -40,26 +42,43 @@ def _market(path: Path, intake: Intake) -> tuple[sparse.csr_array, list[str], pd
         text = decode(intake.read_bytes(file), file).decode()
         return list(filter(None, csv.reader(io.StringIO(text), delimiter="\t")))
 
-    with unreadable(path, "a 10x matrix", OSError, EOFError, ValueError, OverflowError, csv.Error):
+    with unreadable(path, "a 10x matrix", OSError, ValueError, csv.Error, pa.ArrowException):
         features = pd.DataFrame(rows("features", "genes")).iloc[:, : len(_FIELDS)]
         barcodes = [row[0] for row in rows("barcodes")]
         intake.record(path)
-        height, width, entries = mminfo(path)[:3]
-        if (height, width) != (len(features), len(barcodes)) or not 0 < entries <= height * width:
+        (height, width, number), (gene, cell, count) = _entries(path)
+        if (height, width, number) != (len(features), len(barcodes), len(count)) or not number:
             raise InputError(
-                f"{path} is {height:,} x {width:,} with {entries:,} counts, but there are "
-                f"{len(features):,} features and {len(barcodes):,} barcodes beside it. Give the "
-                "three files of one run."
+                f"{path} should have {number:,} counts of {height:,} features in {width:,} cells, "
+                f"but there are {len(count):,} counts, {len(features):,} features and "
+                f"{len(barcodes):,} barcodes. Give the three files of one run, whole."
             )
-        matrix = sparse.csr_array(mmread(path).T)
+        matrix = sparse.csr_array((count, (cell - 1, gene - 1)), shape=(width, height))
     return matrix, barcodes, features.set_axis(_FIELDS[: features.shape[1]], axis=1)
+
+
+def _entries(path: Path) -> tuple[list[int], list[Array]]:
+    """The stated sizes, and the columns of triples. SciPy's reader crashes on a damaged file."""
+    types = {"gene": pa.int32(), "cell": pa.int32(), "count": pa.float32()}
+    with io.BufferedReader(pa.input_stream(path)) as file:
+        lines = iter(lambda: file.readline(2**16), b"")
+        if not re.match(_BANNER, next(lines, b"")):
+            raise ValueError("it is not a general sparse matrix in the Matrix Market format")
+        sizes = next((x for x in lines if x.strip() and not x.startswith(b"%")), b"").split()
+        table = arrow_csv.read_csv(
+            file,
+            arrow_csv.ReadOptions(column_names=list(types), use_threads=False),
+            arrow_csv.ParseOptions(delimiter=" "),
+            arrow_csv.ConvertOptions(column_types=types, null_values=[]),
+        )
+    return list(map(int, sizes)), [column.to_numpy() for column in table.columns]
 
 
 def _hdf5(path: Path, intake: Intake) -> tuple[sparse.csr_array, list[str], pd.DataFrame]:
     with needs_extra(path):
         import h5py
     intake.record(path)
-    with unreadable(path, "a 10x matrix", *HDF5_ERRORS), h5py.File(path, "r") as file:
+    with unreadable(path, "a 10x matrix", Exception), h5py.File(path, "r") as file:
         if len(file) != 1:
             raise InputError(f"{path} holds {listing(file)}, not one matrix from Cell Ranger.")
         (group,) = file.values()
