@@ -46,7 +46,7 @@ def pack(content: Any) -> dict[str, str]:
 
 def rounded(values: Array) -> Array:
     """Single precision with the last byte cleared: good to one part in 65,000."""
-    bits = values.astype(np.float32).view(np.uint32)
+    bits = np.where(np.isnan(values), np.nan, values).astype(np.float32).view(np.uint32)
     return ((bits + 0x80) & 0xFFFFFF00).view(np.float32)
 
 
