@@ -25,9 +25,19 @@ edger <- function(tagwise = TRUE, dispersion = "auto", ...) {
   data.frame(log2fc = found$logFC, pvalue = found$PValue, dispersion = used)
 }
 
-deseq <- function(...) {
+# The GLM under the quasi-likelihood test, which Debian's edgeR has though it is older than 4.
+edger_glm <- function(dispersion) {
+  y <- edgeR::calcNormFactors(edgeR::DGEList(counts))
+  design <- model.matrix(full, sheet)
+  fit <- edgeR::glmFit(y, design, dispersion)
+  found <- edgeR::glmLRT(fit, grep("^group", colnames(design)))$table
+  data.frame(log2fc = found[[1]], deviance = found$LR)
+}
+
+deseq <- function(fixed = NULL, ...) {
   x <- DESeq::estimateSizeFactors(DESeq::newCountDataSet(counts, group))
   x <- DESeq::estimateDispersions(x, ...)
+  if (!is.null(fixed)) Biobase::fData(x)$disp_pooled <- fixed
   found <- DESeq::nbinomTest(x, pair[1], pair[2])
   used <- Biobase::fData(x)
   data.frame(log2fc = found$log2FoldChange, pvalue = found$pval, dispersion = do.call(pmax, used))
@@ -44,12 +54,7 @@ deseq2_table <- function(x, ...) {
 deseq2 <- function(lrt = nlevels(group) > 2, ...) {
   x <- DESeq2::DESeqDataSetFromMatrix(counts, sheet, full)
   x <- if (lrt) DESeq2::DESeq(x, "LRT", reduced = reduced, ...) else DESeq2::DESeq(x, ...)
-  cbind(
-    deseq2_table(x),
-    dispersion_raw = S4Vectors::mcols(x)$dispGeneEst,
-    dispersion_trend = S4Vectors::mcols(x)$dispFit,
-    prior_variance = attr(DESeq2::dispersionFunction(x), "dispPriorVar")
-  )
+  cbind(deseq2_table(x), dispersion_raw = S4Vectors::mcols(x)$dispGeneEst)
 }
 
 # At a stated dispersion, run to convergence, and with the ridge on the coefficients made negligible.
@@ -62,11 +67,13 @@ deseq2_fixed <- function(dispersion) {
     x, betaPrior = TRUE, betaPriorVar = wide, modelMatrixType = "standard",
     betaTol = 1e-15, maxit = 2000, useOptim = FALSE
   )
-  deseq2_table(x, cooksCutoff = FALSE)
+  found <- deseq2_table(x, cooksCutoff = FALSE)
+  cbind(found[names(found) != "fdr"], fitted = S4Vectors::mcols(x)$betaConv %in% TRUE)
 }
 
 # One glm for each feature, at the dispersion that makes Pearson's statistic equal its expectation.
-overdispersed <- function(logistic) {
+# That is slow, so only one row in `every` is fitted.
+overdispersed <- function(logistic, every = 1) {
   size <- colSums(counts) * edgeR::calcNormFactors(counts)
   designs <- list(model.matrix(full, sheet), model.matrix(reduced, sheet))
   df <- nrow(sheet) - ncol(designs[[1]])
@@ -85,7 +92,8 @@ overdispersed <- function(logistic) {
     phi <- 0
     if (excess(0) > 0) {
       start <- if (logistic) log(mean(y / size)) else 0
-      phi <- exp(uniroot(\(t) excess(exp(t)), start - c(5, 1), extendInt = "downX", tol = 1e-10)$root)
+      root <- uniroot(\(t) excess(exp(t)), start - c(5, 1), extendInt = "downX", tol = 1e-10)
+      phi <- exp(root$root)
     }
     fit <- at(phi)
     second <- ncol(designs[[2]]) + 1
@@ -98,8 +106,11 @@ overdispersed <- function(logistic) {
     }
     c(if (empty) NA else change / log(2), pf(statistic, tested, df, lower.tail = FALSE), phi)
   }
-  found <- t(apply(counts, 1, \(y) tryCatch(if (any(y > 0)) one(y) else rep(NA, 3), error = \(e) rep(NA, 3))))
-  setNames(data.frame(found), c("log2fc", "pvalue", "dispersion"))
+  found <- matrix(NA, nrow(counts), 3, dimnames = list(NULL, c("log2fc", "pvalue", "dispersion")))
+  for (row in intersect(seq(1, nrow(counts), every), which(rowSums(counts) > 0))) {
+    try(found[row, ] <- one(counts[row, ]), silent = TRUE)
+  }
+  data.frame(found, fitted = !is.na(found[, "pvalue"]))
 }
 
 package <- switch(sub("[(_].*", "", arguments[1]), deseq = "DESeq", deseq2 = "DESeq2", "edgeR")

@@ -7,6 +7,8 @@ from pathlib import Path
 
 import pandas as pd
 
+import pybayseq
+
 SHARED = Path(__file__).parents[2] / "shared"
 DESIGNS = {
     "pasilla": ["condition"],
@@ -28,6 +30,16 @@ def load(name, shared=SHARED):
     sheet = pd.read_csv(folder / "samples.tsv", sep="\t", index_col=0, dtype=str)
     sheet = sheet[DESIGNS[name]].rename(columns={DESIGNS[name][0]: "group"})
     return counts[sheet.index], sheet
+
+
+def fit(counts, sheet, **options):
+    """pybayseq's results table, on one thread."""
+    adjust = list(sheet.columns[1:]) or None
+    return pybayseq.fit(counts, sheet, group="group", adjust=adjust, threads=1, **options).table
+
+
+def markdown_row(*cells):
+    return f"| {' | '.join(map(str, cells))} |"
 
 
 def run_r(call, counts, sheet):

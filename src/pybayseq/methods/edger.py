@@ -4,7 +4,6 @@ import numpy as np
 from scipy import special
 
 from pybayseq.arrays import Floats
-from pybayseq.errors import InputError
 from pybayseq.kernels.classic.likelihood import conditional_likelihood
 from pybayseq.kernels.classic.quantiles import match_quantiles
 from pybayseq.methods.base import Method
@@ -28,7 +27,7 @@ from pybayseq.model.outcome import Columns
 from pybayseq.options import Options, choose
 
 # edgeR's defaults.
-_LEAST_TOTAL = 5  # rows must exceed it to inform the common dispersion
+_LEAST_TOTAL = 5  # rows must exceed it to inform the common dispersion, unless none does
 _COMMON_RANGE = (1e-4 / (1 - 1e-4), 100.0)
 _PRIOR_DF = 10
 _SPAN = 0.3  # the share of the rows in the moving average
@@ -71,12 +70,8 @@ def _likelihood(pseudo: Floats, model: Model, dispersions: Floats) -> Floats:
 
 def _common_dispersion(features: Features, model: Model) -> float:
     """Two rounds of equalising the libraries and maximising the summed conditional likelihood."""
-    features = features.take(row_sums(features.counts) > _LEAST_TOTAL)
-    if len(features) == 0:
-        raise InputError(
-            f"No feature has more than {_LEAST_TOTAL} reads in all, so method edger cannot "
-            "estimate a dispersion. State one, or choose another method."
-        )
+    if (informative := row_sums(features.counts) > _LEAST_TOTAL).any():
+        features = features.take(informative)
 
     def improve(common: float) -> float:
         pseudo = features.map(

@@ -30,7 +30,7 @@ from pybayseq.kernels.lanes import (
 _LEVELS = 56
 _SMOOTH = 7.0  # a rule is good to about 1e-9 where the log of its terms spans no more than this
 _NEGLIGIBLE = 23.0  # e^-23 is 1e-10
-_TIE = 1e-7  # probabilities this close are equal
+_TIE = 1e-10  # probabilities this close are equal
 
 Pair = tuple[float, float, float, float, float, float, float]
 """The sum; then each count's mean, dispersion and `shape_error`."""
@@ -150,6 +150,12 @@ def split_test(table: Floats, less_likely: bool, rules: Floats, out: Floats) -> 
         if not less_likely and abs(lean) <= 1e-12 * a * mean_b:
             out[row] = 1.0
             continue
+        if (
+            lean == 0
+        ):  # a neighbour may tie with the turning point, so face the one that is nearer to it
+            beside = _log_split(pair, minimum(maximum(a + lane_numbers() - 1, low), high))
+            up = a == low or (a < high and (lane(beside, 2) > lane(beside, 0)) != valley)
+            lean = -1.0 if up else 1.0
         way, near, far = (1.0, high, low) if lean > 0 else (-1.0, low, high)
         if not less_likely:
             tail = _log_sum(pair, a, near, way, own, rules)

@@ -1,6 +1,7 @@
 """Smooth curves through points that carry weights."""
 
 from collections.abc import Callable
+from itertools import count
 
 import numpy as np
 
@@ -9,7 +10,7 @@ from pybayseq.kernels.classic.smoothing import local_moments
 from pybayseq.kernels.lanes import WIDTH
 
 Curve = Callable[[Floats], Floats]
-_WIDEST_CELL = 0.8  # of the bandwidth at either end, as in Loader's locfit
+_MOST_HALVINGS = 9
 
 
 def moving_average(x: Floats, values: Floats, repeats: Ints, width: int) -> Floats:
@@ -91,21 +92,28 @@ def lowess(
 
 
 def local_quadratic(
-    x: Floats, y: Floats, repeats: Ints, weights: Floats, span: float, *, gamma: bool = False
+    x: Floats,
+    y: Floats,
+    repeats: Ints,
+    weights: Floats,
+    span: float,
+    *,
+    gamma: bool = False,
+    cell: float = 0.8,
 ) -> Curve:
     """Loader's (1999) local regression; with `gamma`, local likelihood for the log of y's mean.
 
     Quadratics are fitted to the nearest `span` of the points at knots that halve the range until
-    no gap is wide for its bandwidth. Cubics join their values and slopes. Past the ends the curve
+    no gap is over `cell` bandwidths. Cubics join their values and slopes. Past the ends the curve
     bends as one quadratic through all the points does.
     """
     order = np.argsort(x, kind="stable")
     x, y, repeats, weights = x[order], y[order], repeats[order], (weights * repeats)[order]
     knots = np.array([x[0], max(x[-1], x[0] + 1e-9)])
-    for _ in range(10):
+    for halvings in count():
         radii = _radii(x, repeats.astype(float), knots, max(3, int(span * repeats.sum())))
-        wide = np.diff(knots) > _WIDEST_CELL * np.minimum(radii[:-1], radii[1:])
-        if not wide.any() or _ == 9:
+        wide = np.diff(knots) > cell * np.minimum(radii[:-1], radii[1:])
+        if not wide.any() or halvings == _MOST_HALVINGS:
             break
         knots = np.sort(np.concatenate([knots, (knots[:-1] + knots[1:])[wide] / 2]))
     fits = np.empty((len(knots), 2))

@@ -19,7 +19,13 @@ from pybayseq.methods.classic.procedure import (
     stated_dispersion,
 )
 from pybayseq.methods.deseq2 import outliers
-from pybayseq.methods.deseq2.dispersion import LEAST_MEAN, learn_prior, own_dispersions, shrink
+from pybayseq.methods.deseq2.dispersion import (
+    LEAST_MEAN,
+    learn_prior,
+    natural_scale,
+    own_dispersions,
+    shrink,
+)
 from pybayseq.methods.deseq2.filtering import filtered_fdr
 from pybayseq.model.experiment import Experiment
 from pybayseq.model.outcome import Columns
@@ -33,6 +39,7 @@ def _learn(
 ) -> Learned:
     check_wald(options, "lrt", comparison)
     model, prior = comparison.model, None
+    features = features.knowing(scale=natural_scale(features, options))
     if (stated := stated_dispersion(options, ())) is not None:
         learned = as_stated(features, stated, options)
     else:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import special
 
-from pybayseq.arrays import Floats, Ints
+from pybayseq.arrays import Bools, Floats, Ints
 from pybayseq.methods.classic.features import Features, row_sums
 from pybayseq.methods.classic.glm import Model
 from pybayseq.methods.classic.maximize import maximize
@@ -17,8 +17,9 @@ from pybayseq.options import Options
 LEAST_MEAN = 0.5
 """Fitted counts are raised to this wherever they give a weight (DESeq2's `minmu`)."""
 _LEAST_PRIOR_VARIANCE = 0.25
+_FEWEST_RATIOS = 10
 _OUTLIER_SD = 2  # a dispersion this far above the trend is not shrunk
-_LEAST_GAIN = 1e-6  # of log likelihood for each read, to prefer its maximum to the moments
+_LEAST_GAIN = 1e-6  # as a share of the log likelihood, to prefer its maximum to the moments
 
 
 @dataclass(frozen=True)
@@ -28,6 +29,21 @@ class Prior:
     """The robust standard deviation of the log dispersions about the trend."""
     variance: float
     """What is left of its square without sampling error."""
+
+
+def natural_scale(features: Features, options: Options) -> float:
+    """The geometric mean of the median ratios, which DESeq2 leaves near 1 and we set to 1."""
+    rescaled = options.given() & {"library_sizes", "controls"} or len(features.exposure) > 1
+    complete = features.counts.all(axis=1)
+    if (
+        rescaled
+        or options.normalize not in (None, "median-ratio")
+        or complete.sum() < _FEWEST_RATIOS
+    ):
+        return 1.0
+    logs = np.log(features.counts[complete])
+    ratios = np.repeat(logs[:, 0] - row_sums(logs) / len(logs.T), features.repeats[complete])
+    return float(np.exp(np.median(ratios)) / features.exposure[0, 0])
 
 
 def own_dispersions(features: Features, model: Model) -> Features:
@@ -41,11 +57,27 @@ def own_dispersions(features: Features, model: Model) -> Features:
         best = maximize(
             lambda i, x: model.likelihood(counts[i], means[i], x), start[rows], *_range(model)
         )
-        before, after = model.likelihood(counts, means, np.column_stack([start[rows], best])).T
-        raw[rows] = np.where(after - before > _LEAST_GAIN * row_sums(counts), best, start[rows])
+        raw[rows] = np.where(_stalls(model, counts, means, start[rows], best), start[rows], best)
         return {"dispersion_raw": raw, "start": start, "mean": block["mean"]}
 
     return features.knowing(**features.map("dispersions", work))
+
+
+def _stalls(model: Model, counts: Floats, means: Floats, start: Floats, best: Floats) -> Bools:
+    """Whether DESeq2 would stay at the start, as enough rows do to move its trend and its prior.
+
+    It does if the maximum gains too little, or is far away along a gentle slope. Its gradient
+    steps shrink from 1 to about 0.01 times the slope, and it stops at one that gains under 1e-6;
+    on the way the slope grows if the dispersion rises, and fades if it falls. If the step that
+    gains so little is the very first, it turns to a grid, which finds the maximum.
+    """
+    trials = np.column_stack([start, start * np.exp(0.01), best])
+    before, beside, after = model.likelihood(counts, means, trials).T
+    slope = (beside - before) / 0.01
+    gentle = (slope > -0.014) & (slope < 0.008) & (np.abs(np.log(best / start)) > 0.3)
+    # Its likelihood keeps other constant terms than ours, and they set the threshold.
+    size = np.abs(before + row_sums(counts * (np.log(counts / means + 1e-300) - 1)))
+    return np.asarray((gentle | (after - before < _LEAST_GAIN * size)) & (np.abs(slope) > 1e-3))
 
 
 def learn_prior(features: Features, model: Model, options: Options) -> Prior:
@@ -105,10 +137,10 @@ def _least_squares(block: Features, model: Model) -> Floats:
 
 def _moments(block: Features, model: Model) -> Columns:
     """The smaller of two estimates by moments: about a linear model, and about the overall mean."""
-    x, n = block.normalized, len(model.groups)
+    x, n, unit = block.normalized, len(model.groups), block["scale"][:, None]
     mean = np.maximum(row_sums(x) / n, 1e-8)  # replacing outliers can leave only zeros
-    fitted = np.maximum(_least_squares(block, model), 1)
-    within = row_sums(((x - fitted) ** 2 - fitted) / fitted**2) / model.residual_df
+    fitted = np.maximum(_least_squares(block, model), unit)
+    within = row_sums(((x - fitted) ** 2 - unit * fitted) / fitted**2) / model.residual_df
     noise = np.mean(1 / block.exposure, axis=1)
     overall = (row_sums((x - mean[:, None]) ** 2) / (n - 1) / mean - noise) / mean
     return {"start": np.minimum(within, overall).clip(*_range(model)), "mean": mean}
@@ -143,6 +175,6 @@ def _matching_variance(errors: Floats, df: int) -> float:
     least = min(1e-4, shares[shares > 0].min(initial=1))  # one of DESeq2's 10,000 draws
     divergence = -(shares * np.log(expected + least)).sum(axis=1)
     ones = np.ones(len(variances))
-    curve = local_quadratic(variances, divergence, ones.astype(np.int64), ones, 0.2)
+    curve = local_quadratic(variances, divergence, ones.astype(np.int64), ones, 0.2, cell=0.35)
     fine = np.linspace(0, 8, 1000)
     return float(fine[curve(fine).argmin()])

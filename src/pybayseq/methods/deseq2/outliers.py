@@ -76,7 +76,7 @@ def _robust_dispersion(block: Features, model: Model) -> Floats:
             squares = (x - _trimmed_mean(x, trim)[:, None]) ** 2
             variance = np.maximum(variance, scale * _trimmed_mean(squares, trim))
     mean = row_sums(block.normalized) / len(model.groups)
-    return np.maximum((variance / mean - 1) / mean, _LEAST_DISPERSION)
+    return np.maximum((variance / mean - block["scale"]) / mean, _LEAST_DISPERSION)
 
 
 def _trimmed_mean(x: Floats, trim: float) -> Floats:

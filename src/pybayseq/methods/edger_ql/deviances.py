@@ -26,7 +26,7 @@ class DevianceMoments:
     def at(cls, dispersion: float) -> "DevianceMoments":
         means = np.exp(_LOG_MEANS)[:, None]
         counts, widths = _nodes(means, dispersion)
-        phi = np.array([[max(dispersion, 1e-12)]])
+        phi = np.array([[max(dispersion, 1e-12)]], dtype=float)
         units = unit_deviances(counts, np.repeat(means, counts.shape[1], axis=1), phi)
         mass = widths * np.exp(_log_peak(counts, phi[0, 0]) - units / 2)
         mass /= mass.sum(axis=1, keepdims=True)

@@ -1,0 +1,99 @@
+"""The smoothers, maximisers and priors, each against a slow twin or a known answer."""
+
+import numpy as np
+import pytest
+from scipy import stats
+
+from pybayseq.methods.classic.maximize import maximize, spline_peaks
+from pybayseq.methods.classic.smoothing import local_quadratic, lowess, moving_average
+from pybayseq.methods.deseq import unbiased
+from pybayseq.methods.deseq2.dispersion import _matching_variance
+from pybayseq.methods.edger_ql.deviances import DevianceMoments
+from pybayseq.methods.edger_ql.prior import moderate
+
+
+def test_maximize_finds_peaks_and_bounds_from_afar():
+    peaks = np.array([1e-12, 1e-5, 0.3, 7.0, 1e4])
+    found = maximize(lambda i, x: np.log(x) - x / peaks[i, None], np.full(5, 0.01), 1e-8, 100)
+    np.testing.assert_allclose(found, peaks.clip(1e-8, 100), rtol=1e-5)
+
+
+def test_spline_peaks_are_exact_for_cubics():
+    peaks = np.array([-1, 0.3, 4, 6.77, 9.9, 12])
+    x = np.arange(11) - peaks[:, None]
+    np.testing.assert_allclose(spline_peaks(0.01 * x**3 - x**2), peaks.clip(0, 10), atol=1e-10)
+
+
+@pytest.mark.parametrize("width", [4, 7])
+def test_moving_average_counts_repeats(width):
+    random = np.random.default_rng(0)
+    values, repeats = random.normal(size=(20, 2)), random.choice([1, 3], 20)
+    every, middles = np.repeat(values, repeats, axis=0), repeats.cumsum() - 1 - repeats // 2
+    expected = [every[max(0, i - (width - 1) // 2) : i + width // 2 + 1].mean(0) for i in middles]
+    found = moving_average(np.arange(20.0)[::-1], values[::-1], repeats[::-1], width)
+    np.testing.assert_allclose(found[::-1], expected)
+
+
+def test_lowess_is_a_weighted_line_through_the_nearest_points():
+    random = np.random.default_rng(0)
+    x, y = random.random((2, 50))
+    expected = []
+    for centre in x:
+        reach = np.abs(x - centre)
+        weights = (1 - (reach / np.sort(reach)[19]) ** 3).clip(0) ** 3
+        expected.append(np.polyfit(x - centre, y, 1, w=np.sqrt(weights))[1])
+    np.testing.assert_allclose(lowess(x, y, np.ones(50), 0.4, gap=0), expected, atol=1e-6)
+
+
+def test_robust_lowess_ignores_an_outlier():
+    x = np.linspace(0, 1, 100)
+    y = x + 0.01 * np.sin(200 * x) + 50 * (np.arange(100) == 40)
+    np.testing.assert_allclose(lowess(x, y, np.ones(100), 0.5, gap=0.01, robust=True), x, atol=0.01)
+
+
+@pytest.mark.parametrize("gamma", [False, True])
+def test_local_quadratic_reproduces_a_quadratic_and_continues_it(gamma):
+    x, at = np.linspace(0, 3, 200) ** 2, np.linspace(-1, 11, 30)
+    y = 1 + x - 0.1 * x**2
+    curve = local_quadratic(
+        x, np.exp(y) if gamma else y, np.ones(200, int), x + 1, 0.5, gamma=gamma
+    )
+    np.testing.assert_allclose(curve(at), 1 + at - 0.1 * at**2, atol=1e-3)
+
+
+@pytest.mark.parametrize("phi", [0.1, 2])
+def test_deseqs_bias_correction_undoes_the_bias(phi):
+    x = np.random.default_rng(0).gamma(1 / phi, size=(100_000, 4))
+    estimate = np.mean(x.var(axis=1, ddof=1) / x.mean(axis=1) ** 2)
+    assert unbiased(np.array([estimate]), 4)[0] == pytest.approx(phi, rel=0.01)
+
+
+@pytest.mark.parametrize("df", [1, 2, 3])
+def test_deseq2s_prior_variance_on_few_df(df):
+    random = np.random.default_rng(0)
+    errors = np.log(random.chisquare(df, 50_000) / df) + random.normal(0, 1.2, 50_000)
+    assert _matching_variance(errors, df) == pytest.approx(1.44, rel=0.05)
+
+
+@pytest.mark.parametrize("phi", [1e-6, 0.02, 0.7, 4])
+def test_deviance_moments_match_direct_sums(phi):
+    means = np.array([0.001, 0.3, 2, 60, 900])
+    y = np.arange(150_000)[:, None]
+    logs = stats.nbinom.logpmf(y, 1 / phi, 1 / (1 + phi * means))
+    units = 2 * (stats.nbinom.logpmf(y, 1 / phi, 1 / (1 + phi * y)) - logs)
+    mean = (np.exp(logs) * units).sum(axis=0)
+    variance = (np.exp(logs) * units**2).sum(axis=0) - mean**2
+    expected = 2 * mean / variance, 2 * mean**2 / variance
+    np.testing.assert_allclose(DevianceMoments.at(phi).of(means), expected, rtol=2e-3)
+
+
+def test_moderation_recovers_the_prior_and_spares_outliers():
+    random = np.random.default_rng(0)
+    abundance, df = random.normal(size=20_000), random.uniform(1, 6, 20_000)
+    trend = np.exp(-abundance / 2)
+    variances = trend * random.f(df, 12)
+    variances[:20] = trend[:20] * 1000
+    found = moderate(variances, df, abundance, np.ones(20_000, int))
+    assert np.median(found.df) == pytest.approx(12, rel=0.1)
+    assert np.median(found.trend / trend) == pytest.approx(1, rel=0.03)
+    assert found.df[:20].max() < 1
