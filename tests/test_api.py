@@ -63,7 +63,8 @@ def test_files_frames_and_read_counts_agree_and_arguments_are_untouched(tmp_path
         fit(tmp_path / "c.csv.gz", str(tmp_path / "s.csv"), **DESIGN),
         fit(read(counts, sheet), **DESIGN),
         fit(read(counts), sheet, **DESIGN),
-        fit(counts, groups=sheet["condition"], method="bayseq"),
+        fit(counts, groups=sheet["condition"][::-1], method="bayseq"),
+        fit(counts, groups=list(sheet["condition"]), method="bayseq"),
     ):
         pd.testing.assert_frame_equal(other.table, expected)
     assert capfd.readouterr() == ("", "")
@@ -83,6 +84,11 @@ def test_library_sizes_in_every_form():
     for wrong in sizes[1:], [1, 2]:
         with pytest.raises(InputError, match=r"library.sizes"):
             prepare(COUNTS, SHEET, library_sizes=wrong)
+
+
+def test_a_missing_label_is_no_group():
+    with pytest.raises(InputError, match="no value for 'A1'"):
+        prepare(COUNTS, groups=[None, *SHEET["condition"][1:]])
 
 
 def test_lengths_in_every_form(tmp_path):

@@ -112,7 +112,7 @@ def _load_one(folder: Path) -> Fit:
 
 def _intake(keywords: Mapping[str, Any]) -> Intake:
     refuse_unknown(keywords, Options, Reading)
-    in_memory = ("lengths", "library_sizes", "tx2gene")
+    in_memory = ("lengths", "library_sizes", "tx2gene", "groups")
     tables = {name: keywords[name] for name in in_memory if is_collection(keywords.get(name))}
     keywords = {**keywords, **dict.fromkeys(tables, GIVEN)}
     return Intake(build(Reading, keywords), build(Options, keywords), tables)

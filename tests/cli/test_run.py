@@ -74,7 +74,7 @@ def test_by(capsys):
 @pytest.mark.parametrize(
     ("arguments", "status", "message"),
     [
-        ([*RUN, "--groups", "a,b"], 1, "2 group labels for 6 samples"),
+        ([*RUN, "--groups", "a,b"], 1, "2 values for 6 samples"),
         ([*RUN, "--samples", "absent.tsv", "--group", "x"], 1, "no file absent.tsv"),
         ([*RUN, "--samples", "samples.tsv", "--group", "x\x1b"], 1, r"no column 'x\x1b'"),
         ([*RUN[:-1], "counts.tsv", *SHEET], 1, "not a folder"),

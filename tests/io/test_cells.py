@@ -141,6 +141,10 @@ def test_one_10x_folder_with_a_sheet_of_cells(write):
     assert read(folder).values.tolist() == [[1, 0, 4], [2, 0, 0]]
     sheet = pd.DataFrame({"sample": ["x", "y", "x"]}, BARCODES)
     assert read(folder, sheet).table.to_dict("list") == {"x": [5, 2], "y": [0, 0]}
+    write("cut/matrix.mtx", "%%MatrixMarket matrix coordinate integer general\n1 1 1\n1 1 7a\0")
+    write("cut/genes.tsv", "a\tb"), write("cut/barcodes.tsv", "c")
+    with pytest.raises(InputError, match="Cannot read"):
+        read(folder.with_name("cut"))
     write("run/barcodes.tsv.gz", BARCODES[0])
     with pytest.raises(InputError, match="1 barcodes"):
         read(folder)

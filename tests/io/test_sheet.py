@@ -55,6 +55,8 @@ def test_python_forms():
 def test_row_numbers_never_outrank_names(write):
     sheet = write("s.csv", ",sample,group\n1,2,x\n2,1,y\n")
     assert joined(read(table("1", "2"), sheet)) == [("1", "y", 1), ("2", "x", 2)]
+    with pytest.raises(InputError, match="'l'"):
+        read(table("1", "2"), write("s.csv", ",sample,group\n1,2,x\n2,l,y\n"))
 
 
 @pytest.mark.parametrize(

@@ -3,6 +3,8 @@
 Commands raise; only `main` turns an error into a message and an exit status.
 """
 
+import atexit
+import gc
 import io
 import os
 import re
@@ -27,6 +29,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
     """Run a command, by default that of this process, and return the exit status."""
     if arguments is None:
         interrupt.watch()
+        # Searching the libraries' objects for cycles, at start and exit, is a third of a small run.
+        gc.set_threshold(100_000)
+        atexit.register(gc.freeze)
     if isinstance(sys.stdout, io.TextIOWrapper):  # a label that the terminal cannot show
         sys.stdout.reconfigure(errors="backslashreplace")
     try:

@@ -1,18 +1,16 @@
 """`pybayseq run`."""
 
-import sys
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from pybayseq.cli.arguments import CountFiles, OptionFlags, Out, ReadingFlags, Sheet, keywords
+from pybayseq.cli.report import REPORT, try_pages
 from pybayseq.cli.summary import describe, describe_each, say
-from pybayseq.io.folder import check_folder, write_folder
+from pybayseq.io.folder import check_folder
 
 if TYPE_CHECKING:
     from pybayseq.result import Fit
     from pybayseq.subsets import Fits
-
-REPORT = "report.html"
 
 
 def run(
@@ -49,27 +47,6 @@ def finish(result: "Fit | Fits", out: Path, report: bool, *remarks: str) -> None
     from pybayseq.subsets import Fits
 
     result.save(out)
-    place = f"The results are in {out / 'results.tsv'}"
-    if isinstance(result, Fits):
-        paragraphs = describe_each(result)
-        pages = {Path(result.folders[label], REPORT): fit for label, fit in result.items()}
-        place += ", and in a folder for each"
-    else:
-        paragraphs, pages = describe(result), {Path(REPORT): result}
-    if report and _draw(pages, out):
-        place += f"\nThe {'first ' * (len(pages) > 1)}report is {out / next(iter(pages))}"
-    say(*paragraphs, *remarks, place)
-
-
-def _draw(pages: dict[Path, "Fit"], out: Path) -> bool:
-    try:
-        from pybayseq.report import write
-
-        with write_folder(out, "run", add=True) as staged:
-            for path, fit in pages.items():
-                (staged / path).parent.mkdir(exist_ok=True)
-                write(fit, staged / path)
-    except Exception as error:
-        print(f"pybayseq: warning: results saved, but no report: {error!r}", file=sys.stderr)
-        return False
-    return True
+    paragraphs = describe_each(result) if isinstance(result, Fits) else describe(result)
+    places = f"The results are in {out / 'results.tsv'}\n{try_pages(result, out) if report else ''}"
+    say(*paragraphs, *remarks, places.strip())

@@ -13,11 +13,12 @@ from pyarrow import csv as arrow_csv
 from pybayseq.errors import InputError
 from pybayseq.io.intake import unreadable
 from pybayseq.io.layout import COMMENT, Layout, find_layout
-from pybayseq.io.limits import MOST_BYTES, MOST_COLUMNS, MOST_FEATURES, check_limit
+from pybayseq.io.limits import MOST_BYTES, MOST_COLUMNS, MOST_FEATURES, check_limit, check_shape
 
 COMPRESSIONS = {".gz": "gzip", ".bgz": "gzip", ".bz2": "bz2", ".zst": "zstd"}
 _PIECE = 2**22
 _LINES_INSPECTED = 60
+_MOST_ANNOTATIONS = 100
 _MOST_COMMENTS = 10_000
 
 
@@ -51,6 +52,8 @@ def parse(text: bytes, name: str, samples: Collection[str] = ()) -> tuple[Layout
         layout = find_layout(head, samples)
         if not layout.width:
             raise InputError(f"{name} is empty, or holds only comments.")
+        if not samples:  # only a sheet could pick from more columns, or show them to be features
+            check_shape(name, 0, layout.width - _MOST_ANNOTATIONS)
         body = text[sum(len(line.encode()) for line in head[: layout.start]) :]
         width = max(layout.width, len(layout.header or ()))
         odd = layout.separator == " " or any(f'{layout.separator} "' in line for line in head)

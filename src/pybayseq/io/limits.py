@@ -17,6 +17,6 @@ def check_limit(name: object, found: int, limit: int, unit: str, advice: str) ->
 def check_shape(name: object, features: int, samples: int) -> None:
     """Refuse a table that is too large, before its memory is taken."""
     check_limit(name, features, MOST_FEATURES, "rows", "Leave out the rarest features.")
-    advice = "Select some with a sheet; if they are single cells, sum them by sample."
+    advice = "Give a sheet, to pick some or to show that samples are in rows; or sum single cells."
     check_limit(name, samples, MOST_SAMPLES, "samples", advice)
     check_limit(name, features * samples, MOST_COUNTS, "counts", "Analyse part of it.")

@@ -119,7 +119,7 @@ def files_in_sheet(
             "themselves, or name the column as file_column (--file-column)."
         )
     key = sheet.find(name_column(intake) or next(iter(sheet.columns)))
-    if not name_column(intake) and len(set(sheet.columns[key])) < len(sheet.columns[key]):
+    if not name_column(intake) and not sheet.is_unique(key):
         key = column
     sheet = one_row_each(sheet, key)
     paths, _ = name_files([count_file(path) for path in located(column)], None, intake)

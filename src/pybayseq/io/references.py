@@ -26,8 +26,10 @@ def resolve(counts: Counts, intake: Intake) -> tuple[Counts, Options]:
     """Put what the options refer to into the counts, and spell columns as the sheet does."""
     options, sheet = intake.options, counts.samples
     if "library_sizes" in intake.tables:
-        sheet = sheet.assign(given_library_size=_sizes(intake.tables["library_sizes"], sheet.index))
+        sheet = sheet.assign(given_library_size=_for_each("library_sizes", sheet.index, intake))
         options = replace(options, library_sizes="given_library_size")
+    if "groups" in intake.tables:
+        options = replace(options, groups=_for_each("groups", sheet.index, intake))
     if options.group and sheet.columns.empty:
         raise InputError(
             f"group names the column {listing(options.group)}, but no sheet has it. "
@@ -60,15 +62,19 @@ def _term(sheet: pd.DataFrame, request: str, intake: Intake) -> str:
     return f"{sheet_column(sheet, name, intake)}:{kind}"
 
 
-def _sizes(sizes: Any, samples: "pd.Index[str]") -> list[str]:
-    if _is_labelled(sizes, samples):
-        by_name = {str(name).strip(): size for name, size in sizes.items()}
-        if absent := [x for x in samples if x not in by_name]:
-            raise InputError(f"library_sizes has no value for {listing(absent)}.")
-        sizes = [by_name[x] for x in samples]
-    if len(sizes := list(sizes)) != len(samples):
-        raise InputError(f"There are {len(sizes)} library sizes for {len(samples)} samples.")
-    return list(map(str, sizes))
+def _for_each(option: str, samples: "pd.Index[str]", intake: Intake) -> list[str]:
+    """An option's value for each sample, as text: by name if it has names, or else in order."""
+    values = intake.tables[option]
+    if _is_labelled(values, samples):
+        by_name = {str(name).strip(): value for name, value in values.items()}
+        values = [by_name.get(x) for x in samples]
+    if len(text := as_text(pd.Series(list(values), dtype=object))) != len(samples):
+        raise InputError(
+            f"{option} has {len(text)} values for {len(samples)} samples: {listing(samples)}."
+        )
+    if absent := [name for name, value in zip(samples, text, strict=True) if not value.strip()]:
+        raise InputError(f"{option} has no value for {listing(absent)}.")
+    return [value.strip() for value in text]
 
 
 def _is_labelled(values: Any, names: "pd.Index[Any]") -> bool:

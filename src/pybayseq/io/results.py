@@ -16,6 +16,7 @@ from pybayseq import __version__
 from pybayseq.arrays import Array
 from pybayseq.errors import InputError
 from pybayseq.io.folder import restore, write_folder
+from pybayseq.io.table import storable
 from pybayseq.io.tsv import write_tsv
 from pybayseq.model.analysis import Analysis
 from pybayseq.model.counts import Counts
@@ -98,7 +99,7 @@ def read_files(folder: Path, record: dict[str, Any]) -> tuple[Experiment, Option
         with (folder / ARRAYS).open("rb") as file, np.load(file) as archive:
             arrays = dict(archive)
         text = json.loads(arrays["text"].tobytes())
-        experiment = _experiment(arrays, text, pd.read_parquet(folder / FEATURES), record)
+        experiment = _experiment(arrays, text, storable(pd.read_parquet(folder / FEATURES)), record)
         known = {field.name for field in fields(Options)}
         options = Options(**{k: v for k, v in record["options"].items() if k in known})
         return experiment, options, _outcome(arrays, text)

@@ -41,6 +41,9 @@ class Sheet:
         names = list(self.columns)
         return names[find_name(column, names, f"{self.name} has no column")]
 
+    def is_unique(self, column: str) -> bool:
+        return len(set(self.columns[column])) == len(self.columns[column])
+
     def take(self, rows: Sequence[int]) -> "Sheet":
         return replace(self, columns={k: [x[i] for i in rows] for k, x in self.columns.items()})
 
@@ -119,6 +122,8 @@ def best_match(
     found = {}
     for key in [sheet.find(column)] if column else sheet.columns:
         names = list(dict.fromkeys(sheet.columns[key]))
+        if key == _UNNAMED and any(x.positions and sheet.is_unique(k) for k, x in found.items()):
+            break  # row numbers must not hide a mistake in the real names
         found[key] = match = match_names(names, targets, files=files)
         if len(match.positions) == len(sheet.columns[key]) and not match.effort:
             break
@@ -140,14 +145,13 @@ def join(
     sheet: Sheet, key: str, match: Match, targets: Sequence[str], place: str, intake: Intake
 ) -> tuple[list[int], pd.DataFrame]:
     """The positions of the targets that the sheet lists, in their order, and a row for each."""
-    sheet = one_row_each(sheet, key)
-    names = sheet.columns[key]
+    place = re.sub("^The ", "the ", place)
     for name, rivals in match.rivals.items():
         raise InputError(
             f"Sample {name!r} of the sheet could be any of {listing(targets[i] for i in rivals)} "
             f"in {place}. Give each its own name, and use that in the sheet."
         )
-    if absent := [x for x in names if x not in match.positions]:
+    if absent := [x for x in dict.fromkeys(sheet.columns[key]) if x and x not in match.positions]:
         taken = set(match.positions.values())
         spare = [x for i, x in enumerate(targets) if x and i not in taken]
         near = get_close_matches(absent[0], spare[:1000], 1)
@@ -157,6 +161,10 @@ def join(
             + (f"Is {absent[0]!r} meant to be {near[0]!r}? " if near else "")
             + "Make the names agree, or leave those rows out (--where)."
         )
+    sheet = one_row_each(sheet, key)
+    names = sheet.columns[key]
+    if key not in (next(iter(sheet.columns)), *(intake.reading.sample_column or ())):
+        intake.note(f"The sheet's column {key!r} names the samples.")
     if respelled := [x for x in names if targets[match.positions[x]] != x]:
         intake.note(
             f"Matched {len(respelled)} of the sheet's names to other spellings, such as "

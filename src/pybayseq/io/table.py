@@ -204,13 +204,17 @@ def _from_frame(source: Any, name: str, decimal: str | None) -> Table:
 
 
 def storable(features: pd.DataFrame) -> pd.DataFrame:
-    """The annotations with text for names, and for any column that mixes text with other values."""
+    """The annotations in a form that is saved exactly: a column of objects is text, or NaN."""
+
+    def uniform(values: "pd.Series[Any] | pd.Index[Any]") -> Any:
+        return np.where(pd.isna(values), np.nan, np.array(as_text(values), object))
+
     if _is_mixed(features.index):
-        features = features.set_axis(pd.Index(as_text(features.index), name=features.index.name))
+        features = features.set_axis(pd.Index(uniform(features.index), name=features.index.name))
     features = features.rename(columns=str) if len(features.columns) else features
-    mixed = {str(name): as_text(x) for name, x in features.items() if _is_mixed(x)}
+    mixed = {str(name): uniform(x) for name, x in features.items() if _is_mixed(x)}
     return features.assign(**mixed) if mixed else features
 
 
 def _is_mixed(values: "pd.Series[Any] | pd.Index[Any]") -> bool:
-    return values.dtype == object and pd.api.types.infer_dtype(values) not in ("string", "empty")
+    return values.dtype == object and pd.api.types.infer_dtype(values, skipna=False) != "string"
