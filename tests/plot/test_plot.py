@@ -34,7 +34,7 @@ SHOWN = {
     "outliers": AWKWARD_GROUPS[:2],
     "overdispersion": ["Mean normalised count"],
     "power": ["10 to 100"],
-    **dict.fromkeys(["library_sizes", "size_factors", "pca", "profile"], AWKWARD_GROUPS),
+    **dict.fromkeys(["library_sizes", "size_factors", "pca", "profile", "pairs"], AWKWARD_GROUPS),
     **dict.fromkeys(["ma", "volcano", "posterior"], (f"log2({' / '.join(PAIR)})",)),
     **dict.fromkeys(["feature", "feature_patterns", "heatmap"], AWKWARD_IDS[2:3]),
     "distances": ["<u>$0^$"],

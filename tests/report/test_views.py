@@ -42,6 +42,18 @@ def test_each_comparison_is_coloured_by_its_own_evidence():
     np.testing.assert_array_equal(up.y, table["log2fc"].iloc[up.rows])
 
 
+@pytest.mark.parametrize(
+    ("groups", "method"), [("ABC", "bayseq"), ("ABC", "joint"), ("ABCDEFGH", "joint")]
+)
+def test_a_comparison_read_from_the_fit_equals_its_contrast(groups, method):
+    fit = fitted(groups, method, features=60, replicates=2)
+    for pair in ("C", "A"), ("B", "C"):
+        drawn, columns = changes.change(fit, pair).table, ["mean", "log2fc", "prob_de", "fdr"]
+        np.testing.assert_allclose(drawn[columns], fit.contrast(*pair)[columns], atol=1e-9)
+        called = (fit.contrast(*pair)["fdr"] <= 0.05).sum()
+        assert patterns.pairs(fit).layers[0].values[tuple(map(groups.index, pair))] == called
+
+
 def test_the_axis_says_which_way_the_change_runs():
     fit = pybayseq.fit(*tables(["A", "B"]), group="condition", reference="B", method="bayseq")
     chart = changes.volcano(changes.change(fit))

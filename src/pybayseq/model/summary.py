@@ -24,7 +24,7 @@ class Summary:
 
 def summarize(analysis: Analysis) -> Summary:
     return Summary(
-        _compared(analysis),
+        f"Compared {groups_in_words(analysis)} by method {analysis.options.method}.",
         _found(analysis),
         analysis.direction,
         (*analysis.warnings, *_depth_warnings(analysis)),
@@ -43,10 +43,13 @@ def name_column(analysis: Analysis) -> str | None:
     return next((x for x in columns if str(x).lower() in _NAMES), None)
 
 
-def _compared(analysis: Analysis) -> str:
-    sizes = analysis.experiment.design.replicates
-    *rest, last = (f"{x} (n = {n:,})" for x, n in zip(analysis.groups, sizes, strict=True))
-    return f"Compared {', '.join(rest)} and {last} by method {analysis.options.method}."
+def groups_in_words(analysis: Analysis) -> str:
+    """The groups, with the number of samples in each."""
+    groups, sizes = analysis.groups, analysis.experiment.design.replicates
+    if len(groups) > 3 and sizes.min() == sizes.max():
+        return f"{len(groups)} groups ({', '.join(groups)}; n = {sizes[0]:,} each)"
+    *rest, last = (f"{x} (n = {n:,})" for x, n in zip(groups, sizes, strict=True))
+    return f"{', '.join(rest)} and {last}"
 
 
 def _found(analysis: Analysis) -> str:
@@ -62,7 +65,8 @@ def _found(analysis: Analysis) -> str:
         text += f": {(change > 0).sum():,} up and {(change < 0).sum():,} down"
     if left := len(table) - tested:
         reasons = table["status"][table["fdr"].isna()].value_counts()
-        why = ", ".join(f"{n:,} {x}" for x, n in reasons.items())
+        why = ", ".join(f"{n:,} {x}" if n < left else str(x) for x, n in reasons.items())
+        why = why.replace("_", " ")
         text += f". Another {left:,} {'has' if left == 1 else 'have'} no result ({why})"
     return text + "."
 

@@ -31,6 +31,7 @@ __all__ = [
     "outliers",
     "overdispersion",
     "overlaps",
+    "pairs",
     "patterns",
     "pca",
     "posterior",
@@ -92,6 +93,11 @@ def posterior(fit: Fit, contrast: tuple[str, str] | None = None, *, ax: Axes | N
 def patterns(fit: Fit, n: int = 10, *, ax: Axes | None = None) -> Axes:
     """The expected and the called number of features, for the `n` leading patterns."""
     return draw(_patterns.expected(ranking.leading(fit, _positive(n))), ax)
+
+
+def pairs(fit: Fit, *, ax: Axes | None = None) -> Axes:
+    """A heat map of how many features differ between each two groups."""
+    return draw(_patterns.pairs(fit), ax)
 
 
 def profile(fit: Fit, pattern: str | None = None, *, ax: Axes | None = None) -> Axes:

@@ -39,6 +39,7 @@ def fit_page(fit: Fit, version: str) -> str:
         overall=overall,
         tested=int(np.count_nonzero(~np.isnan(overall.fdr))),
         leading=leading,
+        pairs=patterns.pairs(fit) if leading and len(compared) <= _MOST_COMPARISONS else None,
         lists=lists,
         levels=sorted({*LEVELS, fit.options.fdr}),
         shapes=shapes,

@@ -53,18 +53,22 @@ const TRACES = {
     marker: { color: layer.colour, line: { width: 0 } },
     ...hover(layer.labels, layer.horizontal ? "%{x:,.4~r}" : "%{y:,.4~r}"),
   }),
-  Cells: (layer) => ({
+  Cells: (layer, _, narrow) => ({
     type: "heatmap",
     z: layer.row_labels.map((_, i) => matrixRow(layer.values, i)),
     zmin: layer.limits[0],
     zmax: layer.limits[1],
     colorscale: layer.colours.map((colour, i) => [i / (layer.colours.length - 1), colour]),
     colorbar: {
-      title: { text: escapeHtml(layer.name), side: "right" },
+      title: { text: escapeHtml(layer.name), side: narrow ? "top" : "right", font: { size: 12 } },
+      orientation: narrow ? "h" : "v",
+      tickfont: { size: 11 },
+      nticks: 5,
       thickness: 10,
-      len: 0.7,
+      len: narrow ? 0.9 : 0.7,
       outlinewidth: 0,
       xpad: 4,
+      ypad: 2,
     },
     showlegend: false,
     ...cellHover(layer),
@@ -83,10 +87,19 @@ function hover(labels, values) {
 function cellHover(layer) {
   const columns = layer.column_labels.map(escapeHtml);
   const texts = layer.row_labels.map(escapeHtml).map((row) => columns.map((x) => `${row}<br>${x}`));
-  return { ...hover([], "%{z:.3~r}"), hovertext: texts };
+  return { ...hover([], "%{z:,.5~r}"), hovertext: texts };
 }
 
-function axisLayout(axis, room, across) {
+/** Whole powers of ten, as many as fit; or 1, 2 and 5 where the values span few. */
+function logTicks(values, most) {
+  const logs = values.filter((x) => x > 0).map(Math.log10);
+  const decades = Math.max(...logs) - Math.min(...logs);
+  const dtick = 3 * decades < most ? "D2" : Math.ceil(decades / most);
+  return { tickformat: ",~r", ...(decades > 0.7 && { dtick }) };
+}
+
+function axisLayout(chart, name, room) {
+  const axis = chart[name];
   const layout = {
     title: { text: escapeHtml(axis.title), standoff: 8, font: { size: 12.5 } },
     type: axis.log ? "log" : "linear",
@@ -99,15 +112,18 @@ function axisLayout(axis, room, across) {
     ticklen: 3,
     tickcolor: "#c5ccd3",
     tickfont: { size: 11 },
-    ...(axis.log ? { tickformat: ",~r", minorloglabels: "none" } : {}),
   };
   if (axis.limits) layout.range = [...axis.limits];
+  if (axis.log) {
+    const values = chart.layers.flatMap((layer) => (layer[name]?.length ? [...layer[name]] : []));
+    Object.assign(layout, logTicks(values, room / (name === "x" ? 60 : 28)));
+  }
   if (!axis.ticks) return layout;
   // Of more labels than there is room for, every second or third is shown.
   const step = Math.ceil((axis.ticks.length * 11) / room);
   const ticks = axis.ticks.filter((_, i) => i % step === 0);
   const gap = room / ticks.length;
-  const turn = across && ticks.some(([, label]) => 7 * label.length + 6 > gap);
+  const turn = name === "x" && ticks.some(([, label]) => 7 * label.length + 6 > gap);
   return {
     ...layout,
     showgrid: false,
@@ -128,6 +144,8 @@ function ruleShape({ x, y }) {
 
 async function drawChart(node, chart, table) {
   const layers = chart.layers.filter((layer) => layer.kind !== "Rule");
+  const narrow = node.clientWidth < 400;
+  const beside = layers[0]?.kind === "Cells" ? (narrow ? 120 : 180) : 80; // labels, colour bar
   const traces = layers.map((layer) => ({
     type: "scatter",
     x: layer.x,
@@ -135,13 +153,13 @@ async function drawChart(node, chart, table) {
     name: escapeHtml(layer.name),
     showlegend: Boolean(layer.name),
     hoverinfo: "skip",
-    ...TRACES[layer.kind](layer, table),
+    ...TRACES[layer.kind](layer, table, narrow),
   }));
   const layout = {
     font: { family: getComputedStyle(node).fontFamily, size: 12, color: INK },
     margin: { l: 10, r: 14, t: 10, b: 10 },
-    xaxis: axisLayout(chart.x, node.clientWidth - (layers[0]?.kind === "Cells" ? 180 : 80), true),
-    yaxis: axisLayout(chart.y, chart.height - 100, false),
+    xaxis: axisLayout(chart, "x", node.clientWidth - beside),
+    yaxis: axisLayout(chart, "y", chart.height - 100),
     shapes: chart.layers.filter((layer) => layer.kind === "Rule").map(ruleShape),
     showlegend: traces.filter((trace) => trace.showlegend).length <= MOST_LEGEND_ENTRIES,
     legend: {

@@ -17,14 +17,16 @@ function withCounts(chart, counts, exposure) {
 /** A row for each likely pattern, lettered as in the matrix of patterns. */
 function patternRows({ badges, sets, patterns, probabilities }, slot) {
   function row(numbers, probability, label) {
-    const cells = Array.from(badges.length > 2 ? badges : [], (_, j) => {
+    const cells = Array.from(badges.length > 2 ? numbers : [], (_, j) => {
       const cell = element("td");
-      if (!numbers) return cell;
       const [letter, colour] = badges[numbers[j]];
       cell.append(element("span", letter, numbers[j] ? "badge" : "badge base"));
       cell.style.setProperty("--colour", colour);
       return cell;
     });
+    if (!numbers.length && badges.length > 2) {
+      cells.push(Object.assign(element("td", "all other patterns"), { colSpan: badges.length }));
+    }
     const amount = element("td", "", "amount");
     const bar = element("span", "", "bar");
     bar.appendChild(element("i", "", "called")).style.width = `${100 * probability}%`;
@@ -37,11 +39,11 @@ function patternRows({ badges, sets, patterns, probabilities }, slot) {
   const shares = Array.from(matrixRow(probabilities, slot)).filter(Boolean);
   const rows = shares.map((probability, k) => {
     const numbers = matrixRow(sets, matrixRow(patterns, slot)[k]);
-    const label = numbers.some(Boolean) ? (badges.length > 2 ? "" : "differ") : "alike";
+    const label = badges.length > 2 ? "" : numbers.some(Boolean) ? "differ" : "alike";
     return row(numbers, probability, label);
   });
   const rest = shares.reduce((left, probability) => left - probability, 1);
-  return rows.length && rest >= 0.01 ? [...rows, row(null, rest, "others")] : rows;
+  return rows.length && rest >= 0.01 ? [...rows, row([], rest, "")] : rows;
 }
 
 function showFeature(table, chart, i) {

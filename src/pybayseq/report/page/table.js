@@ -1,7 +1,7 @@
 // The table of features. DataTables draws one page; the rows stay in columns here, so that a
 // million of them can be searched and sorted.
 
-const SPARE = new Set(["mean", "prob_de", "pvalue", "order"]); // left out on a phone
+const SPARE = new Set(["prob_de", "pvalue", "order"]); // left out on a phone
 
 const cellOf = (column, i) => (column.codes ? column.levels[column.codes[i]] : column.values[i]);
 

@@ -8,7 +8,9 @@ import pandas as pd
 from pybayseq.arrays import Floats
 from pybayseq.errors import UsageError, listing
 from pybayseq.model.summary import percent
+from pybayseq.model.tables import results_table
 from pybayseq.report.chart import BLUE, GREY, RED, Axis, Chart, Cloud, Rule, shorten
+from pybayseq.report.views.ranking import probability_apart
 from pybayseq.result import Fit
 
 
@@ -44,7 +46,7 @@ class Change:
         drawn = np.isfinite(x) & np.isfinite(y) & (self.column("mean") > 0)
         layers = []
         for mask, shade, name in (
-            (~called, GREY, "other"),
+            (~called, GREY, "not called"),
             (called & up, RED, f"{np.count_nonzero(called & up):,} up"),
             (called & ~up, BLUE, f"{np.count_nonzero(called & ~up):,} down"),
         ):
@@ -64,7 +66,7 @@ def change(fit: Fit, contrast: tuple[str, str] | None = None) -> Change:
     if contrast is not None:
         if isinstance(contrast, str) or len(contrast) != 2:
             raise UsageError(f"contrast must be a pair of groups, such as {fit.groups[1::-1]}.")
-        return Change(fit.contrast(*contrast), fit.options.fdr, " / ".join(map(shorten, contrast)))
+        return Change(_pair(fit, *contrast), fit.options.fdr, " / ".join(map(shorten, contrast)))
     if "log2fc" not in fit.outcome.columns:
         raise UsageError(
             f"Name two groups to compare, such as contrast={fit.groups[1::-1]}. "
@@ -73,6 +75,20 @@ def change(fit: Fit, contrast: tuple[str, str] | None = None) -> Change:
     pair = sorted(fit.groups, key=lambda group: group == fit.reference)
     named = len(pair) == 2 and not fit.options.contrast
     return Change(fit.table, fit.options.fdr, " / ".join(map(shorten, pair)) if named else "")
+
+
+def _pair(fit: Fit, first: str, second: str) -> pd.DataFrame:
+    """`fit.contrast`, or the columns of it that are drawn.
+
+    Against the reference, a pattern method has them already, and need not integrate again.
+    """
+    design, posteriors = fit.experiment.design, fit.outcome.posteriors
+    pair = a, b = design.index(first), design.index(second)
+    column = next((name for name, j in design.comparisons.items() if j == a), None)
+    if posteriors is None or column is None or b != design.reference:
+        return fit.contrast(first, second)
+    columns = {"log2fc": fit.outcome.columns[column], "prob_de": probability_apart(fit, a, b)}
+    return results_table(fit.experiment, columns, sorted(pair))
 
 
 def ma(change: Change) -> Chart:
@@ -90,12 +106,13 @@ def volcano(change: Change) -> Chart:
     error = change.column(column)
     least = error[error > 0].min(initial=0.01)
     ceiling = " Values that round to zero lie along the top." if (error == 0).any() else ""
+    cut = [Rule(y=-np.log10(change.level))] if column == "fdr" else []
     return Chart(
         "Volcano plot",
         f"Evidence against fold change. {change.key}{ceiling}",
         change.axis,
         Axis(f"\N{MINUS SIGN}log10 {name}"),
-        [*change.clouds(change.values, -np.log10(error.clip(least))), Rule(x=0)],
+        [*change.clouds(change.values, -np.log10(error.clip(least))), Rule(x=0), *cut],
     )
 
 

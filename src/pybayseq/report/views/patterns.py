@@ -1,16 +1,19 @@
 """Views of patterns: how many features follow each, and what those features look like."""
 
 from dataclasses import replace
+from itertools import combinations
 
 import numpy as np
 
 from pybayseq.arrays import Array, Floats, Ints
 from pybayseq.model.analysis import Analysis
+from pybayseq.model.fdr import bayesian_fdr
 from pybayseq.model.summary import name_column, percent
 from pybayseq.report.chart import (
     BLUE,
     DIVERGING,
     GREY,
+    SEQUENTIAL,
     Axis,
     Badges,
     Bars,
@@ -22,7 +25,13 @@ from pybayseq.report.chart import (
     categories,
     shorten,
 )
-from pybayseq.report.views.ranking import FEWEST_DRAWN, Ranking, badge, pattern_axis
+from pybayseq.report.views.ranking import (
+    FEWEST_DRAWN,
+    Ranking,
+    badge,
+    pattern_axis,
+    probability_apart,
+)
 from pybayseq.report.views.samples import group_axis
 
 HEAT_ROWS = 30
@@ -47,6 +56,23 @@ def expected(rankings: list[Ranking]) -> Chart:
             ),
         ],
         height=axis_height(axis),
+    )
+
+
+def pairs(fit: Analysis) -> Chart:
+    groups, level = fit.groups, fit.options.fdr
+    numbers = np.zeros((len(groups), len(groups)))
+    for a, b in combinations(range(len(groups)), 2):
+        numbers[a, b] = numbers[b, a] = np.sum(bayesian_fdr(probability_apart(fit, a, b)) <= level)
+    limits = (0, float(numbers.max()) or 1)
+    return Chart(
+        "Pairs of groups",
+        f"How many features differ between each two groups at an FDR of {percent(level)}, whatever "
+        "the other groups do.",
+        categories(groups),
+        categories(groups, downwards=True),
+        [Cells(numbers, groups, groups, "Features", SEQUENTIAL[::-1], limits)],
+        height=max(300, 180 + 16 * len(groups)),
     )
 
 
@@ -107,14 +133,13 @@ def profile(ranking: Ranking) -> Chart:
         bold.append(Line(x, np.median(members, axis=0), shade, name, dash=dash))
     reach = 1.1 * max([0.1, *(float(np.nanmax(np.abs(line.y))) for line in faint + bold)])
     badges = _badge_layers(ranking, x, 1.1 * reach)
-    rarer = np.count_nonzero(which >= _MOST_SHAPES)
-    left_out = f" Rarer directions ({rarer:,} features) are left out." if rarer else ""
+    left_out = " The rarer directions are left out." if len(shapes) > _MOST_SHAPES else ""
     return Chart(
         "Profile across groups",
         f"Group means of {which_rows}, split by direction. Bold lines are medians, and faint "
         f"lines are examples.{left_out}",
         categories(groups),
-        Axis("log2 change from feature's mean", limits=(-reach, reach * (1.3 if badges else 1))),
+        Axis("log2 change from mean", limits=(-reach, reach * (1.3 if badges else 1))),
         [Rule(y=0), *faint, *bold, *badges],
     )
 

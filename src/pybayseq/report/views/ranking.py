@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import combinations
 from string import ascii_lowercase
 from textwrap import fill
 
@@ -68,8 +69,16 @@ class Ranking:
         return in_words(self.numbers, self.fit.groups)
 
     def drawn(self, most: int | None = None) -> tuple[Ints, str]:
-        """The rows to draw, and a phrase that says which they are."""
-        rows = self.order[: max(self.called, FEWEST_DRAWN)][:most]
+        """The rows to draw, and a phrase that says which they are.
+
+        A pattern among many is seldom certain for any one feature, however many follow it. So
+        where few are called, as many are drawn as are expected.
+        """
+        number = max(self.called, FEWEST_DRAWN)
+        if self.pattern and self.probability is not None and self.called < FEWEST_DRAWN:
+            possible = int(np.count_nonzero(self.probability > 0))
+            number = max(self.called, min(possible, max(number, round(self.expected))))
+        rows = self.order[:number][:most]
         level = f"an FDR of {percent(self.fit.options.fdr)}"
         if len(rows) < self.called:
             return rows, f"the strongest {len(rows)} of the {self.called:,} features at {level}"
@@ -145,6 +154,15 @@ def leading(fit: Analysis, most: int) -> list[Ranking]:
     order = order[found.patterns[order].any(axis=1)][:most]
     order = order[: max(1, np.count_nonzero(numbers[order] >= 0.5))]
     return [rank(fit, tuple(found.patterns[i].tolist())) for i in order]
+
+
+def probability_apart(fit: Analysis, first: int, second: int) -> Floats:
+    """Each feature's probability that two groups differ, as `Fit.contrast` gives it."""
+    found = posteriors_of(fit)
+    if (stored := fit.outcome.state.get("differ")) is None:
+        return 1 - found.sum_over(found.patterns[:, first] == found.patterns[:, second])
+    pairs = list(combinations(range(len(fit.groups)), 2))  # the patterns are too many to sum over
+    return stored[:, pairs.index((min(first, second), max(first, second)))].astype(float)
 
 
 def posteriors_of(fit: Analysis) -> Posteriors:
