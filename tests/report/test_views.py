@@ -63,6 +63,12 @@ def test_the_axis_says_which_way_the_change_runs():
     assert chart.layers[2].name.endswith("down")
 
 
+def test_an_annotation_is_not_taken_for_a_result():
+    counts, sheet = tables(["A", "B"])
+    fit = pybayseq.fit(counts.assign(pvalue="old"), sheet, group="condition", method="bayseq")
+    assert changes.volcano(changes.change(fit)).y.title.endswith("FDR")
+
+
 def test_leading_patterns_agree_with_the_fit():
     fit = fitted()
     first, second, *_ = leading = ranking.leading(fit, 10)

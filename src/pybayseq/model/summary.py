@@ -28,7 +28,7 @@ def summarize(analysis: Analysis) -> Summary:
         _found(analysis),
         analysis.direction,
         (*analysis.warnings, *_depth_warnings(analysis)),
-        analysis.notes,
+        (*analysis.notes, *_breadth_notes(analysis)),
     )
 
 
@@ -69,6 +69,13 @@ def _found(analysis: Analysis) -> str:
         why = why.replace("_", " ")
         text += f". Another {left:,} {'has' if left == 1 else 'have'} no result ({why})"
     return text + "."
+
+
+def _breadth_notes(analysis: Analysis) -> list[str]:
+    fdr = analysis.table["fdr"]
+    if 2 * (fdr <= analysis.options.fdr).sum() <= fdr.count():
+        return []
+    return ["Most features are called, so a call says little by itself: judge by fold change too."]
 
 
 def _depth_warnings(analysis: Analysis) -> list[str]:

@@ -1,7 +1,7 @@
 // Draw the charts of chart.py with Plotly. plot/draw.py does the same with matplotlib.
 
 const MARKERS = ["circle", "square", "diamond", "triangle-up", "triangle-down"];
-const DASHES = ["solid", "dash", "dot", "dashdot"];
+const DASHES = ["solid", "6px,3px", "2px,2px", "9px,3px,2px,3px"];
 const INK = "#1f2933";
 const MOST_LEGEND_ENTRIES = 16;
 
@@ -123,7 +123,7 @@ function axisLayout(chart, name, room) {
   const step = Math.ceil((axis.ticks.length * 11) / room);
   const ticks = axis.ticks.filter((_, i) => i % step === 0);
   const gap = room / ticks.length;
-  const turn = name === "x" && ticks.some(([, label]) => 7 * label.length + 6 > gap);
+  const turn = name === "x" && ticks.some(([, label]) => 6.6 * label.length + 4 > gap);
   return {
     ...layout,
     showgrid: false,

@@ -66,15 +66,17 @@ def change(fit: Fit, contrast: tuple[str, str] | None = None) -> Change:
     if contrast is not None:
         if isinstance(contrast, str) or len(contrast) != 2:
             raise UsageError(f"contrast must be a pair of groups, such as {fit.groups[1::-1]}.")
-        return Change(_pair(fit, *contrast), fit.options.fdr, " / ".join(map(shorten, contrast)))
-    if "log2fc" not in fit.outcome.columns:
+        table, pair = _pair(fit, *contrast), list(contrast)
+    elif "log2fc" in fit.outcome.columns:
+        named = len(fit.groups) == 2 and not fit.options.contrast
+        table, pair = fit.table, sorted(fit.groups, key=fit.reference.__eq__) if named else []
+    else:
         raise UsageError(
             f"Name two groups to compare, such as contrast={fit.groups[1::-1]}. "
             f"The groups are {listing(fit.groups, 20)}."
         )
-    pair = sorted(fit.groups, key=lambda group: group == fit.reference)
-    named = len(pair) == 2 and not fit.options.contrast
-    return Change(fit.table, fit.options.fdr, " / ".join(map(shorten, pair)) if named else "")
+    results = table.iloc[:, fit.experiment.counts.features.shape[1] :]  # an annotation is no result
+    return Change(results, fit.options.fdr, " / ".join(map(shorten, pair)))
 
 
 def _pair(fit: Fit, first: str, second: str) -> pd.DataFrame:

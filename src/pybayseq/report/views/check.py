@@ -31,7 +31,7 @@ def outliers(check: Check) -> Chart:
 
 def distances(check: Check) -> Chart:
     what = "Root mean square log2 differences, less the effects of any covariates"
-    return distance_chart(check.samples, check.distances.to_numpy(), what)
+    return distance_chart(check.samples, lambda x: check.distances.to_numpy()[x, x], what)
 
 
 def overdispersion(check: Check) -> Chart:

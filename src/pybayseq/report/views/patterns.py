@@ -88,12 +88,12 @@ def _centred_logs(normalized: Floats) -> Floats:
 
 
 def _shapes(ranking: Ranking, profiles: Floats) -> tuple[Ints, Ints]:
-    """The orders, highest first, in which the sets are found; and each feature's, by frequency.
+    """The directions found, commonest first, and each feature's.
 
-    For any difference among many groups there are too many orders, so only the highest counts.
+    A direction is a pattern's highest set and its lowest; for any difference, the highest group.
     """
     levels = np.column_stack([profiles[:, list(x)].mean(axis=1) for x in ranking.sets])
-    orders = np.argsort(-levels, axis=1)[:, : None if ranking.pattern else 1]
+    orders = np.argsort(-levels, axis=1)[:, [0, -1] if ranking.pattern else [0]]
     shapes, which, sizes = np.unique(orders, axis=0, return_inverse=True, return_counts=True)
     commonest = np.argsort(-sizes, kind="stable")
     return shapes[commonest], np.argsort(commonest)[which.reshape(-1)]
@@ -101,7 +101,8 @@ def _shapes(ranking: Ranking, profiles: Floats) -> tuple[Ints, Ints]:
 
 def _shape_name(ranking: Ranking, shape: Ints) -> str:
     if ranking.pattern and len(ranking.fit.groups) > 2:
-        return " > ".join(badge(number)[0] for number in shape)
+        high, low = (badge(number)[0] for number in shape)
+        return f"{high} > {low}" if len(ranking.sets) <= 2 else f"{high} high, {low} low"
     word = "higher" if len(ranking.sets) == 2 else "highest"
     return f"{word} in {shorten(ranking.fit.groups[ranking.sets[shape[0]][0]])}"
 
@@ -141,6 +142,7 @@ def profile(ranking: Ranking) -> Chart:
         categories(groups),
         Axis("log2 change from mean", limits=(-reach, reach * (1.3 if badges else 1))),
         [Rule(y=0), *faint, *bold, *badges],
+        height=380,
     )
 
 

@@ -1,5 +1,7 @@
 """Views of the samples: their sizes, and how alike they are."""
 
+import math
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -23,6 +25,7 @@ from pybayseq.report.chart import (
 )
 
 _MOST_NAMED = 16  # samples whose names fit along an axis on a phone
+_MOST_COMPARED = 500  # a heat map of more samples would have cells smaller than a pixel
 _MOST_LEVELS = 12
 _MOST_COLOURINGS = 12
 _VARIABLE = 500  # the usual choice, as in DESeq2's PCA and limma's MDS
@@ -87,18 +90,17 @@ def size_factors(fit: Analysis) -> Chart:
 
 @dataclass(frozen=True, eq=False)
 class Likeness:
-    """The samples' inner products over the most variable features, stabilised and centred."""
+    """The most variable features, stabilised and centred, and their principal components."""
 
     fit: Analysis
-    gram: Floats
-    features: int
+    values: Floats
     scores: Floats
     """Samples x 2: the first principal components."""
     shares: Floats
 
     @property
     def basis(self) -> str:
-        return f"variance-stabilised counts of the {self.features:,} most variable features"
+        return f"variance-stabilised counts of the {len(self.values):,} most variable features"
 
 
 def likeness(fit: Analysis) -> Likeness:
@@ -110,11 +112,10 @@ def likeness(fit: Analysis) -> Likeness:
     rows = np.argsort(-spread)[:_VARIABLE]
     chosen = stabilize(values[rows] / exposure[rows], knee)
     chosen -= chosen.mean(axis=1, keepdims=True)
-    gram = chosen.T @ chosen
-    variances, vectors = np.linalg.eigh(gram)
-    variances, vectors = variances[::-1].clip(0), vectors[:, :-3:-1]
-    scores = vectors * np.where(vectors[0] > 0, -1, 1) * np.sqrt(variances[:2])
-    return Likeness(fit, gram, len(rows), scores, variances[:2] / (variances.sum() or 1))
+    _, singular, vectors = np.linalg.svd(chosen, full_matrices=False)
+    singular, vectors = np.pad(singular, (0, 1)), np.pad(vectors, ((0, 1), (0, 0)))  # one feature
+    scores = vectors[:2].T * np.where(vectors[:2, 0] > 0, -1, 1) * singular[:2]
+    return Likeness(fit, chosen, scores, singular[:2] ** 2 / (np.sum(singular**2) or 1))
 
 
 def colourings(fit: Analysis) -> list[str]:
@@ -163,16 +164,22 @@ def _levels(text: "pd.Series[str]") -> tuple[Ints, list[str]]:
 
 
 def distances(alike: Likeness) -> Chart:
-    norms = np.diag(alike.gram)
-    values = np.sqrt((norms[:, None] + norms - 2 * alike.gram).clip(0))
-    return distance_chart(alike.fit.samples, values, f"Euclidean distances between {alike.basis}")
+    def among(kept: slice) -> Floats:
+        gram = alike.values[:, kept].T @ alike.values[:, kept]
+        return np.asarray(np.sqrt((np.diag(gram)[:, None] + np.diag(gram) - 2 * gram).clip(0)))
+
+    return distance_chart(alike.fit.samples, among, f"Euclidean distances between {alike.basis}")
 
 
-def distance_chart(table: pd.DataFrame, values: Floats, what: str) -> Chart:
+def distance_chart(table: pd.DataFrame, among: Callable[[slice], Floats], what: str) -> Chart:
+    """`among` gives the distances between some of the table's samples."""
+    kept = slice(None, None, step := math.ceil(len(table) / _MOST_COMPARED))
+    table, values = table.iloc[kept], among(kept)
     names, axis = [str(name) for name in table.index], sample_axis(table)
+    part = f" One sample in {step} is drawn." if step > 1 else ""
     return Chart(
         "Sample distances",
-        f"{what}. Dark is alike: each group should form a dark square on the diagonal.",
+        f"{what}. Dark is alike: each group should form a dark square on the diagonal.{part}",
         axis,
         replace(axis, title="", limits=(len(names) - 0.5, -0.5)),
         [Cells(values, names, names, "Distance", SEQUENTIAL, (0, float(values.max()) or 1))],
