@@ -4,7 +4,6 @@ import numpy as np
 from scipy import special
 
 from pybayseq.arrays import Floats
-from pybayseq.methods.classic.splits import log_ratio
 from pybayseq.methods.classic.technical import technical_method
 from pybayseq.model.outcome import Columns
 
@@ -16,8 +15,9 @@ def _test(a: Floats, b: Floats, n1: float, n2: float) -> Columns:
 
     With rate p = 2^A / sqrt(n1 n2), its variance in natural logs is 4 (1 - p) / ((n1 + n2) p).
     """
-    rate = np.sqrt(np.where(a > 0, a, 0.5) * np.where(b > 0, b, 0.5) / (n1 * n2))
-    z = np.log(2) * log_ratio(a, b, (n1, n2)) / np.sqrt(4 * (1 - rate) / ((n1 + n2) * rate))
+    first, second = np.where(a > 0, a, 0.5) / n1, np.where(b > 0, b, 0.5) / n2
+    rate = np.sqrt(first * second)
+    z = np.log(second / first) / np.sqrt(4 * (1 - rate) / ((n1 + n2) * rate))
     faint = (np.minimum(a, b) == 0) & (a + b < _FEWEST_AGAINST_ZERO)
     z[faint] = np.nan
     return {

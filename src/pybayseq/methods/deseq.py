@@ -45,7 +45,7 @@ def _learn(
         require_sharing(experiment, comparison)
     if sharing == "gene-est-only" and options.trend is not None:
         raise UsageError("With sharing gene-est-only no trend is used. Leave trend out.")
-    mean = row_sums(features.normalized) / len(model.groups)
+    mean = features.map("means", lambda block: {"mean": block.means})["mean"]
 
     def estimate(samples: Bools) -> tuple[Columns, Trend]:
         within = Model.of_groups(model.groups[samples])

@@ -1,5 +1,7 @@
 """edgeR's exact test, on counts adjusted to one library size (Robinson and Smyth 2007, 2008)."""
 
+from dataclasses import replace
+
 import numpy as np
 from scipy import special
 
@@ -33,7 +35,6 @@ _PRIOR_DF = 10
 _SPAN = 0.3  # the share of the rows in the moving average
 _GRID = np.linspace(-6, 6, 11)  # log2 of the tagwise dispersion over the common one
 _BIG_COUNT = 900  # above it on both sides, a split is taken to be beta distributed
-_PRIOR_COUNT = 0.125
 
 _TESTS = ("double-tail", "less-likely")
 
@@ -71,7 +72,9 @@ def _likelihood(pseudo: Floats, model: Model, dispersions: Floats) -> Floats:
 def _common_dispersion(features: Features, model: Model) -> float:
     """Two rounds of equalising the libraries and maximising the summed conditional likelihood."""
     if (informative := row_sums(features.counts) > _LEAST_TOTAL).any():
-        features = features.take(informative)
+        # Rows are sorted by total, so a slice leaves out most of the others without a copy.
+        features = replace(features, repeats=features.repeats * informative)
+        features = features.take(slice(informative.argmax(), None))
 
     def improve(common: float) -> float:
         pseudo = features.map(
@@ -125,7 +128,7 @@ def _test(features: Features, comparison: Comparison, options: Options) -> Colum
     def work(block: Features) -> Columns:
         block = block.of_samples(base | other)
         phi = block["dispersion"]
-        logs = model.fit(with_prior_count(block, _PRIOR_COUNT), phi).coefficients
+        logs = model.fit(with_prior_count(block), phi).coefficients
         pseudo = _equalize(block, Model.of_one_group(n1 + n2), phi)
         sums = model.group_sums(pseudo)
         a, b = np.rint(sums).clip(0).T

@@ -84,17 +84,20 @@ def _log_sum(pair: Pair, first: float, last: float, way: float, top: float, rule
         faint = most + 0.05 * span + math.log(run) < top - _NEGLIGIBLE
         end = first + way * (run - 1)
         room = min(min(first, end) - low, high - max(first, end))  # to the gamma function's poles
-        if level > 0 and not faint and (span > _SMOOTH or run > 8 * room):
+        allowed = _SMOOTH + 2 * max(top - most, 0.0)  # a fainter run needs less precision
+        if level > 0 and not faint and (span > allowed or run > 8 * room):
             level -= 1
             continue
         if most > top:
             found *= math.exp(top - most)
             top = most
         found += total(where(table[2 * level] < left, table[2 * level + 1] * exp(values - top), 0))
-        if concave and faint and lane(values, WIDTH - 1) < lane(values, 0):
+        # A log-concave tail falls at least as fast as it has across this run.
+        fall = lane(values, 0) - lane(values, WIDTH - 1)
+        if concave and fall > 1 and lane(values, WIDTH - 1) < top - _NEGLIGIBLE:
             break
         first, left = end + way, left - run
-        if faint or span < 0.5 * _SMOOTH:
+        if faint or span < 0.5 * allowed:
             level += 1
     return top + math.log(found + 1e-300)
 
@@ -126,6 +129,63 @@ def _mirror(pair: Pair, first: float, last: float, way: float, level: float, sig
     return first
 
 
+@routine
+def _log_total(pair: Pair) -> float:
+    """The log probability of the sum if the counts share a variance-to-mean ratio; else NaN."""
+    s, mean_a, phi_a, _, mean_b, phi_b, _ = pair
+    if abs(mean_a * phi_a - mean_b * phi_b) > 1e-14 * abs(mean_a * phi_a):
+        return math.nan
+    size = splat(1 / phi_a + 1 / phi_b)
+    return float(
+        lane(log_pmf(splat(s), splat(mean_a + mean_b), 1 / size, shape_error(abs(size))), 0)
+    )
+
+
+@routine
+def _log_add(x: float, y: float) -> float:
+    return max(x, y) + math.log1p(math.exp(-abs(x - y)))
+
+
+@routine
+def _pvalue(pair: Pair, a: float, less_likely: bool, rules: Floats) -> float:
+    low, high = _limits(pair)
+    valley = less_likely and pair[2] > 1 and pair[5] > 1
+    turn = _turning_point(pair, valley)
+    trials = where(lane_numbers() < 3, a + lane_numbers() - 1, turn)
+    heights = _log_split(pair, minimum(maximum(trials, low), high))
+    own, top = lane(heights, 1), largest(heights)
+    if not less_likely:
+        lean = a * pair[4] - (pair[0] - a) * pair[1]
+        if abs(lean) <= 1e-12 * a * pair[4]:
+            return 1.0
+    elif a != turn:
+        lean = a - turn
+    else:  # a neighbour may tie with the turning point, so turn the back on the nearer of the two
+        after = a == low or (a < high and (lane(heights, 2) > lane(heights, 0)) != valley)
+        lean = -1.0 if after else 1.0
+    # The splits from `a` to `near` lie beyond the one observed; those from `edge` to `far` lie
+    # beyond its like on the other side of the turning point.
+    way, near, far = (1.0, high, low) if lean > 0 else (-1.0, low, high)
+    edge = far - way
+    if less_likely:
+        sign = -1.0 if valley else 1.0
+        edge = _mirror(
+            pair, turn - way * (a == turn or valley), far, -way, sign * (own + _TIE), sign
+        )
+
+    if valley:
+        tail = _log_sum(pair, a, edge + way, -way, own, rules)
+        rest = _log_sum(pair, a + way, near, way, own, rules)
+        whole = _log_add(tail, _log_add(rest, _log_sum(pair, edge, far, -way, own, rules)))
+    else:
+        tail = _log_sum(pair, a, near, way, own, rules)
+        tail = _log_add(tail, _log_sum(pair, edge, far, -way, own, rules))
+        whole = _log_total(pair)
+        if math.isnan(whole):
+            whole = _log_add(tail, _log_sum(pair, a - way, edge + way, -way, top, rules))
+    return min(1.0, math.exp(tail - whole) * (1 if less_likely else 2))
+
+
 @kernel
 def split_test(table: Floats, less_likely: bool, rules: Floats, out: Floats) -> None:
     """Two-sided p-values. A row of `table` is two of: a whole count, its mean, its dispersion.
@@ -136,40 +196,8 @@ def split_test(table: Floats, less_likely: bool, rules: Floats, out: Floats) -> 
     for row in range(len(table)):
         a, mean_a, phi_a = table[row, 0], table[row, 1], table[row, 2] or POISSON
         b, mean_b, phi_b = table[row, 3], table[row, 4], table[row, 5] or POISSON
-        if a + b == 0:
-            out[row] = 1.0
-            continue
-        errors = shape_error(1 / abs(where(lane_numbers() == 0, phi_a, phi_b)))
-        pair = (a + b, mean_a, phi_a, lane(errors, 0), mean_b, phi_b, lane(errors, 1))
-        low, high = _limits(pair)
-        valley = less_likely and phi_a > 1 and phi_b > 1
-        turn = _turning_point(pair, valley)
-        heights = _log_split(pair, where(lane_numbers() == 0, a, turn))
-        own, top = lane(heights, 0), largest(heights)
-        lean = a - turn if less_likely else a * mean_b - b * mean_a
-        if not less_likely and abs(lean) <= 1e-12 * a * mean_b:
-            out[row] = 1.0
-            continue
-        if (
-            lean == 0
-        ):  # a neighbour may tie with the turning point, so face the one that is nearer to it
-            beside = _log_split(pair, minimum(maximum(a + lane_numbers() - 1, low), high))
-            up = a == low or (a < high and (lane(beside, 2) > lane(beside, 0)) != valley)
-            lean = -1.0 if up else 1.0
-        way, near, far = (1.0, high, low) if lean > 0 else (-1.0, low, high)
-        if not less_likely:
-            tail = _log_sum(pair, a, near, way, own, rules)
-            rest = _log_sum(pair, a - way, far, -way, top, rules)
-            out[row] = min(1.0, 2 / (1 + math.exp(min(rest - tail, 709.0))))
-        elif valley:
-            edge = _mirror(pair, turn - way, far, -way, -own - _TIE, -1.0)
-            tail = _log_sum(pair, a, edge + way, -way, own, rules)
-            rest = math.exp(_log_sum(pair, a + way, near, way, own, rules) - tail)
-            rest += math.exp(_log_sum(pair, edge, far, -way, own, rules) - tail)
-            out[row] = 1 / (1 + rest)
-        else:
-            edge = _mirror(pair, turn if a != turn else a - way, far, -way, own + _TIE, 1.0)
-            tail = _log_sum(pair, a, near, way, own, rules)
-            tail += math.log1p(math.exp(_log_sum(pair, edge, far, -way, own, rules) - tail))
-            rest = _log_sum(pair, a - way, edge + way, -way, top, rules)
-            out[row] = 1 / (1 + math.exp(min(rest - tail, 709.0)))
+        out[row] = 1.0
+        if a + b > 0:
+            errors = shape_error(1 / abs(where(lane_numbers() == 0, phi_a, phi_b)))
+            pair = (a + b, mean_a, phi_a, lane(errors, 0), mean_b, phi_b, lane(errors, 1))
+            out[row] = _pvalue(pair, a, less_likely, rules)

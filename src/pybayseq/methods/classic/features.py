@@ -46,6 +46,11 @@ class Features:
     def normalized(self) -> Floats:
         return self.counts / self.exposure
 
+    @property
+    def means(self) -> Floats:
+        """Each row's mean normalised count."""
+        return row_sums(self.normalized) / len(self.library_sizes)
+
     def knowing(self, **columns: Array | float) -> "Features":
         """These rows with more known about them. A number holds for every row."""
         full = {

@@ -125,7 +125,15 @@ def deviance(features: Features, fitted: Fitted) -> Floats:
     return row_sums(unit_deviances(features.counts, fitted.means, fitted.dispersion.reshape(-1, 1)))
 
 
-def with_prior_count(features: Features, count: Floats | float) -> Features:
-    """`count` more reads in a library of average size, and in proportion in the others."""
+def with_prior_count(features: Features, count: float = 0.125) -> Features:
+    """`count` more reads in a library of average size, and in proportion in the others.
+
+    The default is edgeR's for fold changes. Exposures grow by twice as much, so that a count that
+    was below its number of trials stays so.
+    """
     shares = features.exposure / features.exposure.mean(axis=1, keepdims=True)
-    return replace(features, counts=features.counts + count * shares)
+    return replace(
+        features,
+        counts=features.counts + count * shares,
+        exposure=features.exposure + 2 * count * shares,
+    )

@@ -4,7 +4,7 @@ A feature's dispersion makes Pearson's statistic equal its degrees of freedom (W
 Breslow 1984), or is zero if the statistic is already smaller.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 from scipy import special
@@ -12,7 +12,7 @@ from scipy import special
 from pybayseq.arrays import Floats
 from pybayseq.methods.classic.comparison import Comparison
 from pybayseq.methods.classic.features import Features, row_sums
-from pybayseq.methods.classic.glm import Fitted, Model, deviance, unit_deviances
+from pybayseq.methods.classic.glm import Fitted, Model, deviance, unit_deviances, with_prior_count
 from pybayseq.methods.classic.procedure import Learned, check_wald, require_residuals
 from pybayseq.methods.classic.technical import as_trials
 from pybayseq.model.experiment import Experiment
@@ -56,8 +56,8 @@ class Overdispersed:
                 full = Fitted(fitted.coefficients[rows], fitted.means[rows], part["dispersion"])
                 null = self._deviance(part, self._fit(comparison.reduced, part))
                 statistic[rows] = (null - self._deviance(part, full)).clip(0) / tested
-            if unbounded.any():
-                part = _with_half_reads(block.take(unbounded), model)
+            if unbounded.any():  # a fraction of a read makes the fold change finite
+                part = with_prior_count(block.take(unbounded))
                 finite = self._fit(model, part)
                 changes[unbounded] = comparison.differences(finite.coefficients)
                 weights = self._weights(part, finite)
@@ -86,9 +86,3 @@ class Overdispersed:
 
 def _inflation(block: Features) -> Floats:
     return np.asarray(1 + block["dispersion"][:, None] * (block.exposure - 1))
-
-
-def _with_half_reads(block: Features, model: Model) -> Features:
-    """Half a read more in each group, shared by library size, which makes fold changes finite."""
-    shares = block.exposure / model.group_sums(block.exposure).take(model.groups, axis=1)
-    return replace(block, counts=block.counts + 0.5 * shares)

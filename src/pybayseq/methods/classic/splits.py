@@ -18,6 +18,13 @@ def split_pvalues(first: Side, second: Side, *, less_likely: bool = False) -> Fl
 
 
 def log_ratio(first: Floats, second: Floats, sizes: tuple[float, float]) -> Floats:
-    """log2 of the second count over the first, each over its size. Zero counts as half a read."""
-    a, b = (np.where(x > 0, x, 0.5) for x in (first, second))
-    return np.where(first + second > 0, np.log2(b / a * (sizes[0] / sizes[1])), 0.0)
+    """log2 of the second count over the first, each over its size.
+
+    Zero counts as half a read, or as half the other side's rate if that is less.
+    """
+    a, b = first / sizes[0], second / sizes[1]
+    a, b = (
+        np.where(x > 0, x, np.minimum(1 / n, y) / 2)
+        for x, y, n in zip((a, b), (b, a), sizes, strict=True)
+    )
+    return np.log2(np.divide(b, a, out=np.ones(len(a)), where=a > 0))

@@ -1,14 +1,16 @@
 """DESeq2 (Love et al. 2014): shrunken dispersions, and Wald or likelihood-ratio tests."""
 
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 from scipy import special
 
+from pybayseq.kernels.pool import Pool
 from pybayseq.methods.base import Method
 from pybayseq.methods.classic.comparison import Comparison
-from pybayseq.methods.classic.features import Features, row_sums
-from pybayseq.methods.classic.glm import deviance
+from pybayseq.methods.classic.features import Features
+from pybayseq.methods.classic.glm import Model, deviance
 from pybayseq.methods.classic.procedure import (
     LINEAR_MODEL,
     Learned,
@@ -21,6 +23,7 @@ from pybayseq.methods.classic.procedure import (
 from pybayseq.methods.deseq2 import outliers
 from pybayseq.methods.deseq2.dispersion import (
     LEAST_MEAN,
+    Prior,
     learn_prior,
     natural_scale,
     own_dispersions,
@@ -53,15 +56,22 @@ def _learn(
 
     features, notes = outliers.find(learned.features, model), learned.notes
     if "replaced" in features.known:
-        rows = np.flatnonzero(features["replaced"].any(axis=1))
-        count = features.repeats[rows].sum()
+        count = features.repeats[features["replaced"].any(axis=1)].sum()
         notes += (f"Outlying counts of {count:,} features were replaced by a trimmed mean.",)
-        changed = outliers.replace_counts(features.take(rows))
         if prior is not None:
-            changed = shrink(own_dispersions(changed, model), model, prior)
-            for name in ("dispersion", "dispersion_raw", "dispersion_trend"):
-                features[name][rows] = changed[name]
+            features = features.knowing(**features.map("refitting", partial(_refit, model, prior)))
     return Learned(features, learned.overall, notes, learned.warnings)
+
+
+def _refit(model: Model, prior: Prior, block: Features) -> Columns:
+    """The dispersions, estimated again for the rows in which a count was replaced."""
+    found = {name: block[name].copy() for name in block.known if name.startswith("dispersion")}
+    if len(rows := np.flatnonzero(block["replaced"].any(axis=1))):
+        changed = replace(outliers.replace_counts(block.take(rows)), pool=Pool())
+        changed = shrink(own_dispersions(changed, model), model, prior)
+        for name, values in found.items():
+            values[rows] = changed[name]
+    return found
 
 
 def _test(features: Features, comparison: Comparison, options: Options) -> Columns:
@@ -75,7 +85,7 @@ def _test(features: Features, comparison: Comparison, options: Options) -> Colum
         empty = model.group_sums(block.counts)[:, comparison.compared] == 0
         changes[empty[:, 1:] & empty[:, :1]] = 0
         errors = np.sqrt(model.variances(fitted.weights(LEAST_MEAN), comparison.contrasts))
-        mean = row_sums(block.normalized) / len(model.groups)
+        mean = block.means
         if tested > 1 or options.test == "lrt":
             if len(comparison.reduced.matrix.T) == 1:  # DESeq2 takes the mean, not the maximum
                 null = replace(fitted, means=np.maximum(mean, 1e-8)[:, None] * block.exposure)

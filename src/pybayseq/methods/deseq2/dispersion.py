@@ -41,8 +41,14 @@ def natural_scale(features: Features, options: Options) -> float:
         or complete.sum() < _FEWEST_RATIOS
     ):
         return 1.0
-    logs = np.log(features.counts[complete])
-    ratios = np.repeat(logs[:, 0] - row_sums(logs) / len(logs.T), features.repeats[complete])
+
+    def first_ratios(block: Features) -> Columns:
+        logs = np.log(np.where(block.counts > 0, block.counts, 1))
+        return {"ratio": logs[:, 0] - row_sums(logs) / len(logs.T)}
+
+    ratios = np.repeat(
+        features.map("size factors", first_ratios)["ratio"], features.repeats * complete
+    )
     return float(np.exp(np.median(ratios)) / features.exposure[0, 0])
 
 
@@ -81,8 +87,9 @@ def _stalls(model: Model, counts: Floats, means: Floats, start: Floats, best: Fl
 
 
 def learn_prior(features: Features, model: Model, options: Options) -> Prior:
-    usable = features.take(np.flatnonzero(features["dispersion_raw"] > 100 * LEAST_DISPERSION))
-    raw, mean, repeats = usable["dispersion_raw"], usable["mean"], usable.repeats
+    usable = features["dispersion_raw"] > 100 * LEAST_DISPERSION
+    raw, mean = features["dispersion_raw"][usable], features["mean"][usable]
+    repeats = features.repeats[usable]
 
     def local() -> Curve:
         curve = local_quadratic(np.log(mean), np.log(raw), repeats, mean, 0.7)
@@ -91,7 +98,7 @@ def learn_prior(features: Features, model: Model, options: Options) -> Prior:
     trend = fit_trend(mean, raw, repeats, local, options)
     if len(raw) == 0:
         return Prior(trend, 0.0, _LEAST_PRIOR_VARIANCE)
-    errors = usable.each(np.log(raw / trend.at(mean)))
+    errors = np.repeat(np.log(raw / trend.at(mean)), repeats)
     spread = float(np.median(np.abs(errors - np.median(errors))) / special.ndtri(0.75))
     if (df := model.residual_df) > 3:
         variance = spread**2 - float(special.polygamma(1, df / 2))
@@ -138,7 +145,7 @@ def _least_squares(block: Features, model: Model) -> Floats:
 def _moments(block: Features, model: Model) -> Columns:
     """The smaller of two estimates by moments: about a linear model, and about the overall mean."""
     x, n, unit = block.normalized, len(model.groups), block["scale"][:, None]
-    mean = np.maximum(row_sums(x) / n, 1e-8)  # replacing outliers can leave only zeros
+    mean = np.maximum(block.means, 1e-8)  # replacing outliers can leave only zeros
     fitted = np.maximum(_least_squares(block, model), unit)
     within = row_sums(((x - fitted) ** 2 - unit * fitted) / fitted**2) / model.residual_df
     noise = np.mean(1 / block.exposure, axis=1)

@@ -75,7 +75,7 @@ def _robust_dispersion(block: Features, model: Model) -> Floats:
             x = block.normalized.compress(model.cells == cell, axis=1)
             squares = (x - _trimmed_mean(x, trim)[:, None]) ** 2
             variance = np.maximum(variance, scale * _trimmed_mean(squares, trim))
-    mean = row_sums(block.normalized) / len(model.groups)
+    mean = block.means
     return np.maximum((variance / mean - block["scale"]) / mean, _LEAST_DISPERSION)
 
 

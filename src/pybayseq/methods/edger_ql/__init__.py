@@ -31,7 +31,6 @@ from pybayseq.options import Options
 # edgeR's defaults.
 _ABUNDANCE_DISPERSION = 0.05
 _DISPERSION_RANGE = (1e-10, 4.0)
-_PRIOR_COUNT = 0.125
 _LEAST_RESIDUAL = 1e-4  # a sample whose leverage is closer to 1 has no residual
 
 
@@ -52,6 +51,7 @@ def _learn(
     prior = moderate(found["variance"], found["df"], features["abundance"], features.repeats)
     most_df = model.residual_df * features.repeats.sum()
     known = features.knowing(
+        dispersion=phi,
         working_dispersion=phi / scale,
         quasi_dispersion=prior.posterior,
         df=np.minimum(prior.df + found["df"], most_df),
@@ -120,7 +120,7 @@ def _test(features: Features, comparison: Comparison, options: Options) -> Colum
         phi = block["working_dispersion"]
         full, null = (deviance(block, x.fit(block, phi)) for x in (model, comparison.reduced))
         statistic = (null - full).clip(0) / tested / block["quasi_dispersion"]
-        shrunk = model.fit(with_prior_count(block, _PRIOR_COUNT), phi).coefficients
+        shrunk = model.fit(with_prior_count(block), phi).coefficients
         return comparison.columns(comparison.differences(shrunk)) | {
             "pvalue": special.fdtrc(tested, block["df"], statistic),
             "statistic": statistic,
