@@ -7,7 +7,7 @@ from scipy.spatial.distance import cdist
 
 import pybayseq
 from pybayseq.model.patterns import canonical
-from pybayseq.report.chart import Cloud, shorten
+from pybayseq.report.chart import Cloud, shorten, shorten_all
 from pybayseq.report.views import changes, model, patterns, ranking, samples
 from tests.report.examples import fitted, tables
 
@@ -109,3 +109,9 @@ def test_a_short_label_keeps_both_ends(text, most):
     short = shorten(text, most)
     assert len(short) == min(len(text), most)
     assert (short[:1], short[-1:]) == (text[:1], text[-1:])
+
+
+@given(st.lists(st.text("ab", max_size=30), max_size=5), st.integers(0, 30))
+def test_short_labels_can_be_told_apart(middles, shared):
+    labels = [f"{'x' * shared}{middle}{'y' * shared}" for middle in middles]
+    assert len(set(shorten_all(labels))) == len(set(labels))

@@ -1,7 +1,8 @@
 """A chart as plain data. The views make these; the page and matplotlib each draw them."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
+from os.path import commonprefix
 from typing import Literal
 
 from pybayseq.arrays import Array, Ints
@@ -24,6 +25,17 @@ def shorten(label: object, most: int = 20) -> str:
     return text if len(text) <= most else f"{text[: most // 2]}…{text[1 - (most + 1) // 2 :]}"
 
 
+def shorten_all(labels: Iterable[object]) -> list[str]:
+    """Short labels that can still be told apart, as where file names differ only in the middle."""
+    texts = list(map(str, labels))
+    start, end = len(commonprefix(texts)), len(commonprefix([text[::-1] for text in texts]))
+    middles = [f"…{text[max(0, start - 6) : len(text) - max(0, end - 2)]}…" for text in texts]
+    for short in list(map(shorten, texts)), list(map(shorten, middles)):
+        if len(set(short)) == len(set(texts)):
+            return short
+    return texts
+
+
 @dataclass(frozen=True)
 class Axis:
     title: str = ""
@@ -37,7 +49,7 @@ class Axis:
 def categories(labels: Sequence[object], title: str = "", *, downwards: bool = False) -> Axis:
     """An axis with these labels at 0, 1, 2 and so on."""
     limits = (-0.5, len(labels) - 0.5)
-    ticks = [(float(i), shorten(label)) for i, label in enumerate(labels)]
+    ticks = list(enumerate(shorten_all(labels)))
     return Axis(title, ticks=ticks, limits=(limits[1], limits[0]) if downwards else limits)
 
 

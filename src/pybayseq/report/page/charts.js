@@ -95,13 +95,15 @@ function logTicks(values, most) {
   const logs = values.filter((x) => x > 0).map(Math.log10);
   const decades = Math.max(...logs) - Math.min(...logs);
   const dtick = 3 * decades < most ? "D2" : Math.ceil(decades / most);
-  return { tickformat: ",~r", ...(decades > 0.7 && { dtick }) };
+  return { tickformat: ",~r", ...((decades > 0.7 || !decades) && { dtick }) };
 }
 
 function axisLayout(chart, name, room) {
   const axis = chart[name];
+  const title = escapeHtml(axis.title);
+  const text = 6.6 * axis.title.length > room ? title.replace(" / ", " /<br>") : title;
   const layout = {
-    title: { text: escapeHtml(axis.title), standoff: 8, font: { size: 12.5 } },
+    title: { text, standoff: 8, font: { size: 12.5 } },
     type: axis.log ? "log" : "linear",
     automargin: true,
     zeroline: false,

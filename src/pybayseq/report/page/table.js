@@ -1,7 +1,7 @@
 // The table of features. DataTables draws one page; the rows stay in columns here, so that a
 // million of them can be searched and sorted.
 
-const SPARE = new Set(["prob_de", "pvalue", "order"]); // left out on a phone
+const SPARE = /^(prob_de|pvalue|order|log2fc_.*)$/; // left out on a phone
 
 const cellOf = (column, i) => (column.codes ? column.levels[column.codes[i]] : column.values[i]);
 
@@ -117,7 +117,7 @@ class FeatureTable {
         data: ({ i }) => formatCell(column, i),
         render: (text) => text.split(/(?<=[>=|])/).map(escapeHtml).join("<wbr>"),
         type: column.numeric ? "num" : "string",
-        className: `${column.numeric ? "number" : "text"} ${SPARE.has(column.name) ? "spare" : ""}`,
+        className: `${column.numeric ? "number" : "text"} ${SPARE.test(column.name) ? "spare" : ""}`,
         visible: !this.patternColumns.includes(column),
       })),
       order: [],

@@ -9,7 +9,7 @@ from pybayseq.arrays import Floats
 from pybayseq.errors import UsageError, listing
 from pybayseq.model.summary import percent
 from pybayseq.model.tables import results_table
-from pybayseq.report.chart import BLUE, GREY, RED, Axis, Chart, Cloud, Rule, shorten
+from pybayseq.report.chart import BLUE, GREY, RED, Axis, Chart, Cloud, Rule, shorten_all
 from pybayseq.report.views.ranking import probability_apart
 from pybayseq.result import Fit
 
@@ -76,7 +76,7 @@ def change(fit: Fit, contrast: tuple[str, str] | None = None) -> Change:
             f"The groups are {listing(fit.groups, 20)}."
         )
     results = table.iloc[:, fit.experiment.counts.features.shape[1] :]  # an annotation is no result
-    return Change(results, fit.options.fdr, " / ".join(map(shorten, pair)))
+    return Change(results, fit.options.fdr, " / ".join(shorten_all(pair)))
 
 
 def _pair(fit: Fit, first: str, second: str) -> pd.DataFrame:

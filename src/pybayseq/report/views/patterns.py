@@ -23,7 +23,7 @@ from pybayseq.report.chart import (
     Line,
     Rule,
     categories,
-    shorten,
+    shorten_all,
 )
 from pybayseq.report.views.ranking import (
     FEWEST_DRAWN,
@@ -72,7 +72,7 @@ def pairs(fit: Analysis) -> Chart:
         categories(groups),
         categories(groups, downwards=True),
         [Cells(numbers, groups, groups, "Features", SEQUENTIAL[::-1], limits)],
-        height=max(300, 180 + 16 * len(groups)),
+        height=max(340, 200 + 16 * len(groups)),
     )
 
 
@@ -104,7 +104,7 @@ def _shape_name(ranking: Ranking, shape: Ints) -> str:
         high, low = (badge(number)[0] for number in shape)
         return f"{high} > {low}" if len(ranking.sets) <= 2 else f"{high} high, {low} low"
     word = "higher" if len(ranking.sets) == 2 else "highest"
-    return f"{word} in {shorten(ranking.fit.groups[ranking.sets[shape[0]][0]])}"
+    return f"{word} in {shorten_all(ranking.fit.groups)[ranking.sets[shape[0]][0]]}"
 
 
 def _badge_layers(ranking: Ranking, x: Array, y: float) -> list[Layer]:

@@ -21,7 +21,7 @@ from pybayseq.report.chart import (
     Rule,
     categories,
     colour,
-    shorten,
+    shorten_all,
 )
 
 _MOST_NAMED = 16  # samples whose names fit along an axis on a phone
@@ -36,7 +36,7 @@ def group_axis(table: pd.DataFrame) -> Axis:
     """An axis for a table of samples in group order, with each name in the middle of its run."""
     codes, groups = pd.factorize(table["group"])
     middles = np.bincount(codes, np.arange(len(codes))) / np.bincount(codes)
-    ticks = list(zip(middles.tolist(), map(shorten, groups), strict=True))
+    ticks = list(zip(middles.tolist(), shorten_all(groups), strict=True))
     return Axis("Samples, by group", ticks=ticks, limits=(-0.5, len(codes) - 0.5))
 
 
@@ -51,11 +51,11 @@ def by_level(x: Array, y: Array, labels: Array, codes: Ints, levels: list[str]) 
             x[codes == j],
             y[codes == j],
             colour(j),
-            shorten(level),
+            level,
             labels=labels[codes == j].tolist(),
             marker=j,
         )
-        for j, level in enumerate(levels)
+        for j, level in enumerate(shorten_all(levels))
     ]
 
 
