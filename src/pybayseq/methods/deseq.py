@@ -4,7 +4,7 @@ import numpy as np
 
 from pybayseq.arrays import Bools, Floats
 from pybayseq.errors import UsageError
-from pybayseq.methods.base import Method, require_features
+from pybayseq.methods.base import require_features
 from pybayseq.methods.classic.comparison import Comparison
 from pybayseq.methods.classic.features import Features, row_sums
 from pybayseq.methods.classic.glm import Model
@@ -136,10 +136,7 @@ def _test(features: Features, comparison: Comparison, options: Options) -> Colum
     return features.map("exact tests", work)
 
 
-_PROCEDURE = Procedure(_learn, _test, two_groups=True)
-METHOD = Method(
-    fit=_PROCEDURE.fit,
-    contrast=_PROCEDURE.contrast,
+METHOD = Procedure(_learn, _test, two_groups=True).method(
     honours=frozenset(["contrast", "dispersion", "trend", "sharing"]),
     normalize="median-ratio",
     description=(

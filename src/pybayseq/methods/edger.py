@@ -8,7 +8,6 @@ from scipy import special
 from pybayseq.arrays import Floats
 from pybayseq.kernels.classic.likelihood import conditional_likelihood
 from pybayseq.kernels.classic.quantiles import match_quantiles
-from pybayseq.methods.base import Method
 from pybayseq.methods.classic.abundance import log_abundance
 from pybayseq.methods.classic.comparison import Comparison
 from pybayseq.methods.classic.features import Features, row_sums
@@ -159,10 +158,7 @@ def _beta_pvalues(a: Floats, b: Floats, shape_a: Floats, shape_b: Floats) -> Flo
     return np.asarray(np.minimum(2 * tail, 1))
 
 
-_PROCEDURE = Procedure(_learn, _test, two_groups=True)
-METHOD = Method(
-    fit=_PROCEDURE.fit,
-    contrast=_PROCEDURE.contrast,
+METHOD = Procedure(_learn, _test, two_groups=True).method(
     honours=frozenset(["contrast", "dispersion", "test"]),
     description=(
         "Two groups were compared by edgeR's exact test for negative binomial counts, on counts "

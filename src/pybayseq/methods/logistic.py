@@ -3,15 +3,11 @@
 A count is a share p of its library's n reads, with variance n p (1 - p) (1 + phi (n - 1)).
 """
 
-from pybayseq.methods.base import Method
 from pybayseq.methods.classic.overdispersed import Overdispersed
 from pybayseq.methods.classic.procedure import Procedure
 
 _MODEL = Overdispersed(logistic=True)
-_PROCEDURE = Procedure(_MODEL.learn, _MODEL.test)
-METHOD = Method(
-    fit=_PROCEDURE.fit,
-    contrast=_PROCEDURE.contrast,
+METHOD = Procedure(_MODEL.learn, _MODEL.test).method(
     honours=frozenset(["adjust", "contrast", "test"]),
     description=(
         "Each feature was tested in an overdispersed logistic model, with a dispersion estimated "

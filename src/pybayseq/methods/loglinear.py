@@ -1,14 +1,10 @@
 """The overdispersed log-linear model of Lu et al. (2005): variance mu (1 + phi mu)."""
 
-from pybayseq.methods.base import Method
 from pybayseq.methods.classic.overdispersed import Overdispersed
 from pybayseq.methods.classic.procedure import LINEAR_MODEL, Procedure
 
 _MODEL = Overdispersed(logistic=False)
-_PROCEDURE = Procedure(_MODEL.learn, _MODEL.test)
-METHOD = Method(
-    fit=_PROCEDURE.fit,
-    contrast=_PROCEDURE.contrast,
+METHOD = Procedure(_MODEL.learn, _MODEL.test).method(
     honours=LINEAR_MODEL | {"test"},
     description=(
         "Each feature was tested in an overdispersed log-linear model, with a dispersion estimated "

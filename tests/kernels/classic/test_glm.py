@@ -105,3 +105,15 @@ def test_unit_deviances(phi, log_pmf):
     y, mu = np.meshgrid([0.0, 1, 7, 49, 50], [0.01, 3, 49])
     found = unit_deviances(y, mu, np.array([[phi]]))
     np.testing.assert_allclose(found, 2 * (log_pmf(y, y) - log_pmf(y, mu)), atol=1e-11)
+
+
+@pytest.mark.parametrize("model", MODELS)
+def test_moments_converge_on_wild_rows(model):
+    random = np.random.default_rng(1)
+    exposure = 30.0 ** random.choice([-1, 0, 1], (1, 11))
+    counts = random.poisson(1e6 * exposure * random.gamma(0.1, 10, (500, 11))) + 1.0
+    block = Features(counts, exposure, np.ones(500, int), np.ones(11), 0, Pool())
+    fitted = model.fit(block, 0.0, moments=True)
+    variance = fitted.means * (1 + fitted.dispersion[:, None] * fitted.means)
+    pearson = ((counts - fitted.means) ** 2 / variance).sum(axis=1)
+    np.testing.assert_allclose(pearson, model.residual_df, rtol=1e-4)

@@ -1,5 +1,7 @@
 """What holds for every method that gives p-values."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -100,8 +102,6 @@ def test_all_groups_at_once_with_a_batch(method):
 
 @pytest.mark.parametrize("method", ["edger-ql", "deseq2", "loglinear"])
 def test_lengths_that_differ_between_samples_are_offsets(method):
-    from dataclasses import replace
-
     counts = pybayseq.read(table("AAABBB"))
     lengths = np.ones(counts.shape)
     lengths[:30, 3:] = 8
@@ -183,3 +183,34 @@ def test_no_replicates_by_explicit_choice_are_exploratory(method, dispersion):
 def test_options_that_cannot_be_honoured_are_refused(method, options, message):
     with pytest.raises(UsageError, match=message):
         fit(table("AABBCC"), "AABBCC", method, **options)
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_a_group_of_zeros_gives_a_finite_change_of_the_right_sign(method):
+    counts = table("AAAABBBB")
+    counts.iloc[:, 4:] *= 20
+    counts.iloc[50] = counts.iloc[52:].sum() // 300 * (np.arange(8) < 4)
+    counts.iloc[51] = [0, 0, 0, 0, 2, 1, 3, 1]
+    found = fit(counts, "AAAABBBB", method).table
+    assert found["pvalue"].iloc[50] < 1e-4
+    assert -20 < found["log2fc"].iloc[50] < -5
+    assert found["log2fc"].iloc[51] > 0 or method == "deseq2"  # R's floor on means can turn it
+
+
+def test_deseq_borrows_the_dispersion_of_the_replicated_group():
+    found = fit(table("AAAB"), "AAAB", "deseq", dispersion="per-condition")
+    np.testing.assert_array_equal(*found.outcome.state["by_group"].T)
+    assert found.table["dispersion"].median() == pytest.approx(0.06, abs=0.03)
+    assert (found.table["fdr"][:30] < 0.05).mean() > 0.7
+
+
+def test_deseq2_flags_or_replaces_an_outlier_unless_told_not_to():
+    for groups, status in ("AAAABBBB", "outlier"), ("A" * 7 + "B" * 7, "ok"):
+        counts = table(groups)
+        counts.iloc[50] = [100] * (len(groups) - 1) + [50_000]
+        guarded = fit(counts, groups, "deseq2").table.iloc[50]
+        plain = fit(counts, groups, "deseq2", outliers=False, independent_filtering=False).table
+        assert guarded["status"] == status
+        assert abs(guarded["log2fc"]) < 1 or status == "outlier"
+        assert plain["log2fc"].iloc[50] > 5
+        assert set(plain["status"]) == {"ok", "all_zero"}

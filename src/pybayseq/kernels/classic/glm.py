@@ -14,11 +14,13 @@ from pybayseq.kernels.lanes import (
     maximum,
     minimum,
     splat,
+    sqrt,
     vectors,
     where,
 )
 
-_MOST_STEPS = 200
+_MOST_STEPS = 1000
+_JOINT_STEPS = 30  # in which phi and the coefficients move together; most rows need under ten
 _DECREMENT = 1e-10  # Newton's last step, in squared standard errors; what it leaves is its square
 _NO_COUNT = 1e-20  # where a group of zeros starts, and stays
 _LEAST_LOG_RATE = -200.0
@@ -98,7 +100,7 @@ def fit_glm(
         for j in range(k):
             beta[j] = log(maximum(beta[j], _NO_COUNT + floor) / step[j])
 
-        active = splat(0) == 0
+        active, decrement, low, high = splat(0) == 0, splat(1), splat(0), splat(1e300)
         for iteration in range(_MOST_STEPS + 1):
             if q == 0:
                 for j in range(k):
@@ -113,11 +115,19 @@ def fit_glm(
 
             unsettled = splat(0)
             if df > 0:
-                change = _match_moments(n, y, mu, sizes, logistic, df, phi) - phi
-                # Slower steps break the cycles that wild rows can fall into.
-                phi = where(active, phi + change * (1.0 if iteration < 20 else 0.3), phi)
-                phi = maximum(phi, POISSON)
-                unsettled = abs(change) / phi
+                trial = _match_moments(n, y, mu, sizes, logistic, df, phi)
+                unsettled = abs(trial - phi) / phi
+                if iteration >= _JOINT_STEPS:
+                    # Wild rows can cycle. Let their coefficients converge between steps in phi,
+                    # and keep those within a bracket.
+                    ready = decrement < _DECREMENT
+                    low = where(ready & (trial > phi), phi, low)
+                    high = where(ready & (trial < phi), phi, high)
+                    middle = sqrt(maximum(low, 1e-6 * high) * high)
+                    unbracketed = (low == 0) | (high > 1e200)
+                    trial = where(ready, where(unbracketed, trial, middle), phi)
+                    unsettled = minimum(unsettled, 1 - low / high)
+                phi = where(active, trial, phi)
 
             for j in range(p):
                 step[j] = 0.0
@@ -148,7 +158,7 @@ def fit_glm(
                     value -= lower[c * p + j] * step[k + c]
                 step[j] = value
             move = _predict(groups, covariates, k, step, eta)
-            share = minimum((0.5 + log1p(move)) / move, 1.0 if iteration < 50 else 0.5)
+            share = minimum((0.5 + log1p(move)) / move, 1.0 if iteration < 50 or df > 0 else 0.5)
             for j in range(p):
                 beta[j] += where(active, share * step[j], 0.0)
             active = active & ((decrement > _DECREMENT) | (unsettled > 1e-7))

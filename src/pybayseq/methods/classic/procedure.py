@@ -9,7 +9,7 @@ import numpy as np
 
 from pybayseq.errors import UsageError
 from pybayseq.kernels.pool import Pool
-from pybayseq.methods.base import require_features, require_replicates
+from pybayseq.methods.base import Method, require_features, require_replicates
 from pybayseq.methods.classic.comparison import Comparison, comparison_of, pair
 from pybayseq.methods.classic.features import Features, Placement, features_of
 from pybayseq.model.experiment import Experiment
@@ -34,12 +34,14 @@ class Learned:
 
 @dataclass(frozen=True)
 class Procedure:
-    """Its `fit` and `contrast` are those of a `Method`."""
-
     learn: Callable[[Experiment, Features, Comparison, Options], Learned]
     test: Callable[[Features, Comparison, Options], Columns]
     """Fold changes, `pvalue`, and the method's own `fdr` and statistics, for each row."""
     two_groups: bool = False
+
+    def method(self, **described: Any) -> Method:
+        """The method that follows this course, given the other fields of a `Method`."""
+        return Method(fit=self.fit, contrast=self.contrast, **described)
 
     def fit(self, experiment: Experiment, options: Options, pool: Pool) -> Outcome:
         comparison = comparison_of(experiment.design, options, two_groups=self.two_groups)

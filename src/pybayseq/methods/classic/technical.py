@@ -31,10 +31,7 @@ def technical_method(test: PooledTest, description: str, citation: str) -> Metho
 
         return features.map("tests", work)
 
-    procedure = Procedure(_check_premise, test_pools, two_groups=True)
-    return Method(
-        fit=procedure.fit,
-        contrast=procedure.contrast,
+    return Procedure(_check_premise, test_pools, two_groups=True).method(
         honours=frozenset(["contrast"]),
         normalize="total",
         description=description,

@@ -7,7 +7,6 @@ import numpy as np
 from scipy import special
 
 from pybayseq.kernels.pool import Pool
-from pybayseq.methods.base import Method
 from pybayseq.methods.classic.comparison import Comparison
 from pybayseq.methods.classic.features import Features
 from pybayseq.methods.classic.glm import Model, deviance
@@ -110,10 +109,7 @@ def _test(features: Features, comparison: Comparison, options: Options) -> Colum
     return found | {"status": _STATUS[np.where(outlier, 2, faint)]}
 
 
-_PROCEDURE = Procedure(_learn, _test)
-METHOD = Method(
-    fit=_PROCEDURE.fit,
-    contrast=_PROCEDURE.contrast,
+METHOD = Procedure(_learn, _test).method(
     honours=LINEAR_MODEL | {"dispersion", "independent_filtering", "outliers", "test", "trend"},
     normalize="median-ratio",
     description=(

@@ -8,7 +8,6 @@ import numpy as np
 from scipy import special
 
 from pybayseq.arrays import Floats
-from pybayseq.methods.base import Method
 from pybayseq.methods.classic.abundance import log_abundance
 from pybayseq.methods.classic.comparison import Comparison
 from pybayseq.methods.classic.features import Features, row_sums
@@ -131,10 +130,7 @@ def _test(features: Features, comparison: Comparison, options: Options) -> Colum
     return features.map("tests", work)
 
 
-_PROCEDURE = Procedure(_learn, _test)
-METHOD = Method(
-    fit=_PROCEDURE.fit,
-    contrast=_PROCEDURE.contrast,
+METHOD = Procedure(_learn, _test).method(
     honours=LINEAR_MODEL | {"dispersion"},
     description=(
         "Each feature was tested by edgeR's quasi-likelihood F test, with deviances adjusted for "
