@@ -35,6 +35,7 @@ FORMS = {
     "no last line end": PLAIN.strip(),
     "short header": "a\tb\tc\n" + BODY,
     "short header, quoted, spaces": '"a" "b" "c"\n' + BODY.replace("\t", " "),
+    "short header, padded": "a\tb\tc\t\n" + BODY,
     "blank corner": "\ta\tb\tc\n" + BODY,
     "comments": "# made by\ta tool\n" * 100 + PLAIN + "# the end\n",
     "commented header": "# a note\n#" + PLAIN,

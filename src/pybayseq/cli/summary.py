@@ -63,8 +63,8 @@ def describe_each(fits: "Fits") -> list[str]:
         f"at a false discovery rate of {percent(first.options.fdr)}:\n{format_table(table)}",
         "\n".join(dict.fromkeys(summary.direction for summary in summaries.values())),
         _lines("Note", common),
-        *(_lines(f"Note on {k}", [n for n in x.notes if n not in common]) for k, x in fits.items()),
-        *(_lines(f"Warning on {label}", x.warnings) for label, x in summaries.items()),
+        _lines("Note", (f"{k}: {n}" for k, x in fits.items() for n in x.notes if n not in common)),
+        _lines("Warning", (f"{k}: {n}" for k, x in summaries.items() for n in x.warnings)),
         "\n".join(f"Skipped {label}: {reason}" for label, reason in fits.skipped.items()),
     ]
 

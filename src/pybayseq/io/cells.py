@@ -11,16 +11,15 @@ from scipy import sparse
 from pybayseq.arrays import Array, Floats, Ints
 from pybayseq.errors import InputError, listing
 from pybayseq.io.intake import Intake
-from pybayseq.io.limits import check_shape
+from pybayseq.io.limits import MOST_SAMPLES, check_shape
 from pybayseq.io.names import find_name, letters, refuse_near_misses
 from pybayseq.io.sheet import Sheet, best_match, join, meets_conditions, note_left_out
-from pybayseq.io.table import as_text
 from pybayseq.model.counts import Counts
 
 EACH = "obs_names"
 """As `sample_column`: each observation is a sample."""
 _SAMPLE_HEADINGS = ("sample", "sampleid", "samplename")
-_VALUES_AT_ONCE = 2**20
+_VALUES_AT_ONCE = 2**18
 _MANY_CELLS = 200  # observations: with so many, and so few counts in each, they are not bulk
 _CELL_DEPTH = 50_000
 
@@ -42,17 +41,16 @@ def sum_cells(cells: Cells, sheet: Sheet | None, intake: Intake, *, each: bool =
     """A column for each sample, or for each sample and value of `by`. `each` sums nothing."""
     if not min(cells.matrix.shape):
         raise InputError(f"{cells.name} is empty.")
-    obs = pd.DataFrame({str(k): _text(x) for k, x in cells.obs.items()}, range(len(cells.obs)))
-    obs.index = pd.Index(as_text(cells.obs.index))
-    rows = np.arange(len(obs))
-    if sheet and len(best_match(sheet, list(obs.index), None)[1].positions) >= _least(sheet):
-        obs, rows = _with_sheet(obs, rows, obs.index, sheet, cells.name, intake)
+    obs, rows = _as_labels(cells.obs), np.arange(len(cells.obs))
+    if sheet and _lists_observations(sheet, obs.index):
+        obs, rows = _with_sheet(obs, rows, [], sheet, cells.name, intake)
         sheet = None
     keys = [] if each and not intake.reading.sample_column else _keys(cells, obs, intake)
     if sheet:
-        obs, rows = _with_sheet(obs, rows, _names(obs, keys), sheet, cells.name, intake)
+        obs, rows = _with_sheet(obs, rows, keys, sheet, cells.name, intake)
     keep = meets_conditions(obs, intake, "cells" if keys else "samples")
-    obs, rows = obs[keep], rows[keep]
+    if not keep.all():
+        obs, rows = obs[keep], rows[keep]
     if keys:
         keys = _split_further(obs, keys, intake)
         if (unlabelled := (obs[keys] == "").any(axis=1).to_numpy()).any():
@@ -72,43 +70,35 @@ def sum_cells(cells: Cells, sheet: Sheet | None, intake: Intake, *, each: bool =
 
 def sum_rows(cells: Cells, sample_of: Ints, samples: int, *, check: bool) -> Floats:
     """Features x samples. A cell whose sample is -1 is left out."""
-    totals = np.zeros((cells.matrix.shape[1], samples))
-    kept = np.flatnonzero(sample_of >= 0)
-    shape = samples, len(sample_of)
-    members = sparse.csc_array((np.ones(len(kept)), (sample_of[kept], kept)), shape)
-    for rows, columns, piece in _pieces(cells.matrix):
-        dense = isinstance(piece, np.ndarray)
+    width = cells.matrix.shape[1]
+    totals = np.zeros((samples + 1) * width)  # sample -1 falls in the spare row at the end
+    for cell, feature, values in _entries(cells.matrix):
         if check:
-            _check_raw(piece if dense else piece.data, cells)
-        part = members[:, rows]
-        if dense:
-            present = np.unique(part.indices)
-            totals[columns, present] += (part.tocsr()[present] @ piece).T
-            continue
-        piece.check_format()  # a damaged file's indices would be followed out of bounds
-        sums = (part.asformat(piece.format) @ piece).tocoo()
-        totals[columns][sums.col, sums.row] += sums.data
-    return totals
+            _check_raw(values, cells)
+        np.add.at(totals, sample_of[cell] * width + feature, values.astype(float))
+    return np.ascontiguousarray(totals.reshape(-1, width)[:-1].T)
 
 
-def _pieces(matrix: Any) -> Iterator[tuple[slice, slice, Any]]:
-    """Runs of rows or, for a matrix stored by column, of columns."""
+def _entries(matrix: Any) -> Iterator[tuple[Array, Array, Array]]:
+    """The rows, columns and values of the entries that are not zero, a piece at a time."""
     by_column = getattr(matrix, "format", "") == "csc"
     lines, across = matrix.shape[::-1] if by_column else matrix.shape
     if hasattr(matrix, "format"):
         across = getattr(matrix, "nnz", lines * across / 10) / lines  # on disk, a guess
-    step, every = max(1, int(_VALUES_AT_ONCE / max(across, 1))), slice(None)
+    step = max(1, int(_VALUES_AT_ONCE / max(across, 1)))
     for start in range(0, lines, step):
-        run = slice(start, min(start + step, lines))
-        piece = matrix[:, run] if by_column else matrix[run]
+        piece = matrix[:, start : start + step] if by_column else matrix[start : start + step]
         piece = piece.compute() if hasattr(piece, "compute") else piece  # Dask
-        piece = piece if sparse.issparse(piece) else np.asarray(piece, float)
-        yield (every, run, piece) if by_column else (run, every, piece)
+        if hasattr(piece, "check_format"):
+            piece.check_format()  # a damaged file's offsets would be followed out of bounds
+        found = piece.tocoo() if hasattr(piece, "tocoo") else sparse.coo_array(piece.astype(float))
+        yield found.row + start * (not by_column), found.col + start * by_column, found.data
 
 
 def _check_raw(values: Array, cells: Cells) -> None:
     """Sums hide that their terms were normalised, so the cells themselves are checked."""
-    if len(bad := values[(values < 0) | (values.dtype.kind == "f" and values != np.rint(values))]):
+    wrong = (values < 0) | (values != np.rint(values)) if values.dtype.kind == "f" else values < 0
+    if len(bad := values[wrong]):
         raise InputError(
             f"{cells.name} holds values such as {bad[0]:.4g}, so it looks normalised or logged, "
             f"and cells must be summed as raw counts. {cells.advice}If these are estimated "
@@ -116,32 +106,39 @@ def _check_raw(values: Array, cells: Cells) -> None:
         )
 
 
-def _text(column: "pd.Series[Any]") -> Any:
-    """A column as categories of text, which is small for a million cells."""
-    codes, distinct = column.factorize()
-    labels = pd.Categorical([str(x).strip() for x in [*distinct.tolist(), ""]])
-    return labels.take(np.where(codes < 0, len(distinct), codes))
+def _as_labels(frame: pd.DataFrame) -> pd.DataFrame:
+    """Columns as categories of text, less any with too many values to describe samples."""
+    columns = {}
+    for name, column in frame.items():
+        codes, distinct = column.factorize()
+        if len(distinct) <= MOST_SAMPLES:
+            labels = pd.Categorical([str(x).strip() for x in [*distinct.tolist(), ""]])
+            columns[str(name)] = labels.take(codes)  # a gap is -1, which takes the last
+    return pd.DataFrame(columns, frame.index)
 
 
-def _least(sheet: Sheet) -> float:
-    """How many observations a sheet must name for it to be a sheet of observations."""
-    return max(1, len(next(iter(sheet.columns.values()))) / 2)
+def _lists_observations(sheet: Sheet, names: "pd.Index[str]") -> bool:
+    """Whether the sheet's rows are observations, and not the samples that they belong to."""
+    if len(names) > MOST_SAMPLES:  # too many to try other spellings
+        found = max(names.isin(column).sum() for column in sheet.columns.values())
+    else:
+        found = len(best_match(sheet, list(names), None)[1].positions)
+    return bool(2 * found >= len(next(iter(sheet.columns.values()))))
 
 
 def _with_sheet(
-    obs: pd.DataFrame, rows: Ints, names: "pd.Index[str]", sheet: Sheet, place: str, intake: Intake
+    obs: pd.DataFrame, rows: Ints, keys: list[str], sheet: Sheet, place: str, intake: Intake
 ) -> tuple[pd.DataFrame, Ints]:
-    """The observations that the sheet lists under these names, with its columns."""
-    codes, distinct = names.factorize()
-    targets = list(distinct)
+    """The observations that the sheet lists, by name or by sample, with its columns."""
+    codes, first = _grouped(obs, keys)
+    targets = list(first.index)
     key, match = best_match(sheet, targets, None)
     positions, listed = join(sheet, key, match, targets, place, intake)
     note_left_out(list(pd.Index(targets).delete(positions)), intake)
     row_of = pd.Index(positions).get_indexer(pd.Index(codes))
     keep = row_of >= 0
-    return obs[keep].assign(**{str(k): _text(x)[row_of[keep]] for k, x in listed.items()}), rows[
-        keep
-    ]
+    added = _as_labels(listed).iloc[row_of[keep]]
+    return obs[keep].assign(**{str(k): x.array for k, x in added.items()}), rows[keep]
 
 
 def _find(obs: pd.DataFrame, name: str) -> str:
@@ -186,7 +183,11 @@ def _split_further(obs: pd.DataFrame, keys: list[str], intake: Intake) -> list[s
 
 
 def _codes(obs: pd.DataFrame, keys: list[str]) -> Ints:
-    return np.asarray(obs.groupby(keys, observed=True).ngroup(), np.int64)
+    codes = np.zeros(len(obs), np.int64)
+    for key in keys:
+        labels = obs[key].cat
+        codes = pd.factorize(codes * len(labels.categories) + labels.codes.to_numpy(), sort=True)[0]
+    return codes
 
 
 def _is_constant(column: "pd.Series[str]", codes: Ints) -> bool:
@@ -196,17 +197,20 @@ def _is_constant(column: "pd.Series[str]", codes: Ints) -> bool:
     return bool((one[codes] == values).all())
 
 
-def _names(obs: pd.DataFrame, keys: list[str]) -> "pd.Index[str]":
+def _grouped(obs: pd.DataFrame, keys: list[str]) -> tuple[Ints, pd.DataFrame]:
+    """Each observation's sample, and a row from each sample under its name."""
     if not keys:
-        return obs.index
-    return pd.Index([".".join(x) for x in zip(*(obs[key] for key in keys), strict=True)])
+        return np.arange(len(obs)), obs
+    codes = _codes(obs, keys)
+    first = obs.iloc[np.unique(codes, return_index=True)[1]]
+    return codes, first.set_axis([".".join(x) for x in first[keys].to_numpy()])
 
 
 def _samples(obs: pd.DataFrame, keys: list[str], intake: Intake) -> tuple[Ints, pd.DataFrame]:
     """Each cell's sample, and a sheet of the columns that have one value in each sample."""
     if obs.index.empty:
         raise InputError(f"No cell has a value in each of {listing(keys)}.")
-    codes = _codes(obs, keys) if keys else np.arange(len(obs))
+    codes, first = _grouped(obs, keys)
     constant = [name for name in obs.columns if _is_constant(obs[name], codes)]
     for request in intake.options.adjust or ():
         name = request.removesuffix(":slope").removesuffix(":category")
@@ -215,8 +219,7 @@ def _samples(obs: pd.DataFrame, keys: list[str], intake: Intake) -> tuple[Ints, 
                 f"Column {name!r} varies among the cells of one sample, so it cannot be "
                 "adjusted for. If it tells samples apart, add it to sample_column."
             )
-    first = obs.iloc[np.unique(codes, return_index=True)[1]]
-    samples = pd.DataFrame({x: first[x].tolist() for x in constant}, _names(first, keys))
+    samples = pd.DataFrame({x: first[x].tolist() for x in constant}, list(first.index))
     if len(repeated := samples.index[samples.index.duplicated()]):
         raise InputError(f"Several samples are named {listing(repeated)}. Give each its own name.")
     return codes, samples

@@ -102,7 +102,8 @@ def _first_row(rows: list[Row], width: int, samples: Collection[str]) -> tuple[i
             return i, True
         if _is_data(rows, i):
             if not above:
-                return i, not row[0] or len(row) == width - 1 or is_id_heading(row[0])
+                numbered = len(row) > 3 and row[1:] == list(map(str, range(1, len(row))))
+                return i, numbered or not row[0] or len(row) == width - 1 or is_id_heading(row[0])
             break
         above.append(i)
     for i in above[:-1]:
@@ -130,9 +131,11 @@ def _is_data(rows: list[Row], at: int) -> bool:
 
 def _aligned(header: Row, rows: list[Row], width: int) -> Row:
     """R leaves out the heading of the ids; a trailing separator adds a field but no heading."""
-    rows = [row for row in rows if len(row) == width]
-    if len(header) == width - 1 and any(row[-1] for row in rows):
-        noted = is_id_heading(header[0]) and not all(looks_numeric(row[-1]) for row in rows)
-        if not (noted and len(header) > 1 and not all(row[-1] for row in rows)):
-            return ["", *header]
+    last = [row[-1] for row in rows if len(row) == width]
+    if len(header) == width - 1:
+        has_notes = is_id_heading(header[0]) and not all(last)
+        return ["", *header] if any(last) and not has_notes else header
+    padded = len(header) == width and header[0] and not header[-1]  # R's, saved by a spreadsheet
+    if padded and last and all(last) and not is_id_heading(header[0]):
+        return ["", *header[:-1]]
     return header

@@ -119,7 +119,7 @@ def best_match(
     sheet: Sheet, targets: Sequence[str], column: str | None, *, files: bool = False
 ) -> tuple[str, Match]:
     """The sheet's column that names the most targets, most closely; or the one that is stated."""
-    found = {}
+    found: dict[str, Match] = {}
     for key in [sheet.find(column)] if column else sheet.columns:
         names = list(dict.fromkeys(sheet.columns[key]))
         if key == _UNNAMED and any(x.positions and sheet.is_unique(k) for k, x in found.items()):
