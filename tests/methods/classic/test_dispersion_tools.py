@@ -97,3 +97,20 @@ def test_moderation_recovers_the_prior_and_spares_outliers():
     assert np.median(found.df) == pytest.approx(12, rel=0.1)
     assert np.median(found.trend / trend) == pytest.approx(1, rel=0.03)
     assert found.df[:20].max() < 1
+
+
+def test_robust_lowess_follows_rs_round_a_corner():
+    x = np.arange(30.0)
+    y = 100 - 3 * (x - 8).clip(0) + x / 10 + np.sin(x * x).round(1) / 20
+    from_r = [
+        100.5904,
+        97.6245,
+        95.9998,
+        94.7094,
+        95.0589,
+        92.1192,
+        89.207,
+        86.2949,
+    ]  # lowess(x, y, f = 1/3)$y[7:14]
+    found = lowess(x, y, np.ones(30), 1 / 3, gap=0.01, robust=True)
+    np.testing.assert_allclose(found[6:14], from_r, atol=1e-3)

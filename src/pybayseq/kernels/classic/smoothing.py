@@ -2,7 +2,9 @@
 
 from pybayseq.arrays import Floats
 from pybayseq.kernels.jit import kernel
-from pybayseq.kernels.lanes import WIDTH, maximum, splat, total, view
+from pybayseq.kernels.lanes import WIDTH, splat, total, view, where
+
+_REACH = 0.999  # so that rounding cannot give weight to a point on the rim
 
 
 @kernel
@@ -21,7 +23,7 @@ def local_moments(
         for i in range(len(x) // WIDTH):
             if x[i * WIDTH] < centre + radius and x[i * WIDTH + WIDTH - 1] > centre - radius:
                 u = (xs[i] - centre) * (1 / radius)
-                cube = maximum(1 - u * u * abs(u), 0.0)
+                cube = where(abs(u) < _REACH, 1 - u * u * abs(u), 0.0)
                 w = ws[i] * cube * cube * cube
                 w0, w1, w2 = w0 + w, w1 + w * u, w2 + w * u * u
                 y0, y1 = y0 + w * ys[i], y1 + w * ys[i] * u

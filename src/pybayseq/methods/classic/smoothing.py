@@ -59,9 +59,10 @@ def lowess(
     """Cleveland's (1979) local lines, fitted at anchors about `gap` of the range apart.
 
     Each takes in `span` of the total weight. If `robust`, it is refitted three times with Tukey's
-    biweights, and the weights must be whole numbers of points.
+    biweights, and the weights must be whole numbers of points. An anchor with no weight in reach
+    keeps its own value.
     """
-    order = np.argsort(x)
+    order = np.argsort(x, kind="stable")
     xs, ys, ws = x[order], y[order], weights[order]
     anchors = [0]
     while anchors[-1] < len(xs) - 1:
@@ -75,13 +76,13 @@ def lowess(
     padded = np.zeros((3, len(xs) + -len(xs) % WIDTH))
     padded[0] = xs[-1]
     padded[:, : len(xs)] = xs, ys, ws
-    sums, heights = np.empty((len(centres), 5)), np.full(len(centres), np.average(ys, weights=ws))
+    sums, alone = np.empty((len(centres), 5)), ys[xs.searchsorted(centres)]
     for refits_left in range(3 if robust else 0, -1, -1):
         local_moments(padded[0], padded[1], padded[2], centres, radii, sums)
         u, square, mean, product = (sums[:, 1:] / np.maximum(sums[:, :1], 1e-300)).T
         spread = square - u * u
         slope = np.where(spread > 1e-9, (product - u * mean) / np.maximum(spread, 1e-9), 0)
-        heights = np.where(sums[:, 0] > 0, mean - slope * u, heights)
+        heights = np.where(sums[:, 0] > 0, mean - slope * u, alone)
         if refits_left:
             errors = np.abs(ys - np.interp(xs, centres, heights))
             scale = 6 * np.median(np.repeat(errors, ws.astype(np.int64)))
