@@ -3,8 +3,7 @@
 from textwrap import fill, indent
 
 from pybayseq.cli.arguments import CountFiles, OptionFlags, Out, ReadingFlags, Sheet, keywords
-from pybayseq.cli.compare import publish
-from pybayseq.cli.run import REPORT
+from pybayseq.cli.report import REPORT, try_pages
 from pybayseq.cli.summary import say
 from pybayseq.io.folder import check_folder
 
@@ -51,9 +50,10 @@ def check(
         progress=True,
         **keywords(options, reading),
     )
-    place = publish(result, out, report)
+    result.save(out)
+    page = try_pages(result, out) if report else ""
     findings = (
         f"{topic.capitalize()}: {status}\n{indent(fill(text, 96, break_on_hyphens=False), '  ')}"
         for topic, status, text in result.findings.itertuples()
     )
-    say("\n".join(result.sentences), *findings, result.verdict, place)
+    say("\n".join(result.sentences), *findings, result.verdict, f"The tables are in {out}", page)

@@ -1,16 +1,11 @@
 """`pybayseq compare`."""
 
-import sys
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from pybayseq.cli.arguments import CountFiles, OptionFlags, Out, ReadingFlags, Sheet, keywords
-from pybayseq.cli.run import REPORT
+from pybayseq.cli.report import REPORT, try_pages
 from pybayseq.cli.summary import format_table, say
-from pybayseq.io.folder import check_folder, write_folder
-
-if TYPE_CHECKING:
-    from pybayseq.evaluation import Check, Comparison
+from pybayseq.io.folder import check_folder
 
 
 def compare(
@@ -52,27 +47,13 @@ def compare(
         progress=True,
         **keywords(options, reading),
     )
-    place = publish(result, out, report)
+    result.save(out)
+    page = try_pages(result, out) if report else ""
     say(
         "\n".join(result.sentences),
         format_table(result.summary),
         "\n".join(f"Note: {note}" for note in result.notes),
         "\n".join(f"Warning: {warning}" for warning in result.warnings),
-        place,
+        f"The tables are in {out}",
+        page,
     )
-
-
-def publish(result: "Comparison | Check", out: Path, report: bool) -> str:
-    """Save, then draw, so that a failure in drawing costs no result; and say where things are."""
-    result.save(out)
-    place = f"The tables are in {out}"
-    if report:
-        try:
-            from pybayseq.report import write
-
-            with write_folder(out, result.COMMAND, add=True) as staged:
-                write(result, staged / REPORT)
-            place += f"\nThe report is {out / REPORT}"
-        except Exception as error:
-            print(f"pybayseq: warning: results saved, but no report: {error!r}", file=sys.stderr)
-    return place

@@ -54,8 +54,9 @@ class Check(Saved):
     """What was compared and what was found with the real labels."""
     notes: tuple[str, ...]
     options: dict[str, Any]
+    arguments: dict[str, Any]
+    """The inputs and keywords beside `options`, from which the command can be repeated."""
     inputs: dict[str, str]
-    seed: int
 
     def __repr__(self) -> str:
         rows = self.findings.itertuples()
@@ -120,7 +121,7 @@ def check(
         notes=summary.notes,
         options=asdict(options),
         inputs=data.sources,
-        seed=seed,
+        arguments=data.arguments | {"trials": int(trials), "fold": float(fold), "seed": int(seed)},
     )
 
 

@@ -30,7 +30,7 @@ USUAL_METHODS = ("joint", "bayseq", "edger", "edger-ql", "deseq", "deseq2")
 _LONGEST_LIST = 3000  # as in the paper's figure 5; longer where there are many positives
 _POINTS = 1000
 
-Ids = str | os.PathLike[str] | Iterable[object] | None
+Ids = str | os.PathLike[str] | Iterable[object]
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -57,6 +57,8 @@ class Comparison(Saved):
     notes: tuple[str, ...]
     warnings: tuple[str, ...]
     options: dict[str, Any]
+    arguments: dict[str, Any]
+    """The inputs and keywords beside `options`, from which the command can be repeated."""
     inputs: dict[str, str]
 
     @property
@@ -74,8 +76,8 @@ def compare(
     samples: Any = None,
     *,
     methods: str | Iterable[str] | None = None,
-    positives: Ids = None,
-    negatives: Ids = None,
+    positives: Ids | None = None,
+    negatives: Ids | None = None,
     progress: bool | Progress = False,
     **keywords: Any,
 ) -> Comparison:
@@ -92,7 +94,12 @@ def compare(
     if len(names) < 2:
         raise UsageError(f"Name two or more methods to compare, from: {', '.join(METHODS)}.")
     data, options = prepare(counts, samples, **keywords)
-    known, notes = _known(data, {"positives": positives, "negatives": negatives})
+    given = {"positives": positives, "negatives": negatives}
+    lists = {kind: source for kind, source in given.items() if source is not None}
+    known, notes = _known(data, lists)
+    files = {
+        kind: str(x) if isinstance(x, str | os.PathLike) else None for kind, x in lists.items()
+    }
     with show_progress(progress) as report:
         fits, refusals = _fit_all(data, options, names, asked, report)
 
@@ -113,6 +120,7 @@ def compare(
         notes=(*notes, *_by_method({name: fit.notes for name, fit in fits.items()})),
         warnings=(*refusals, *_by_method({name: fit.warnings for name, fit in fits.items()})),
         options={name: value for name, value in asdict(options).items() if name != "method"},
+        arguments=data.arguments | files | ({"methods": asked} if asked else {}),
         inputs=data.sources,
     )
 
@@ -121,8 +129,6 @@ def _known(counts: Counts, lists: dict[str, Ids]) -> tuple[dict[str, Bools], lis
     """Which rows each given list names, and notes on the ids that name none."""
     ids, masks, notes = counts.features.index.astype(str), {}, []
     for kind, source in lists.items():
-        if source is None:
-            continue
         named = _read_ids(Path(source)) if isinstance(source, str | os.PathLike) else source
         wanted = {str(name) for name in named}
         masks[kind] = ids.isin(wanted)
@@ -140,7 +146,7 @@ def _known(counts: Counts, lists: dict[str, Ids]) -> tuple[dict[str, Bools], lis
 
 def _read_ids(path: Path) -> list[str]:
     try:
-        lines = path.read_text("utf-8-sig").splitlines()
+        lines = path.expanduser().read_text("utf-8-sig").splitlines()
     except (OSError, UnicodeError) as error:
         raise InputError(f"Cannot read {path} as UTF-8 with one id to a line: {error}.") from None
     return [line.partition("\t")[0] for line in lines if line.strip()]

@@ -31,7 +31,7 @@ _NUMBERS = ("features", "replicates", "fold", "changed", "dispersion")
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class Study(Saved):
-    """Means over the runs. Each table has the columns `setting` and, but for two, `method`."""
+    """Means over the runs. Rows are by `setting` and, but for the overlaps, by `method`."""
 
     COMMAND = "study"
 
@@ -135,7 +135,7 @@ def _read_tables(settings: Iterable[dict[str, Any]]) -> str:
         if setting["design"] == "thinning":
             sources = [setting.pop(x, None) for x in ("counts", "samples", "group", "within")]
             setting["counts"] = real = real or real_replicates(*sources)
-    for values in rates, real and real.values:
+    for values in rates, None if real is None else real.values:
         digest.update(b"|" if values is None else repr(values.shape).encode() + values.tobytes())
     return digest.hexdigest()
 

@@ -48,7 +48,7 @@ def posterior(study: Study) -> Figure | None:
         for changed, tint, label in (False, DARK, "unchanged"), (True, RED, "changed"):
             part = rows[rows["changed"] == changed]
             ax.plot(part["log2fc"], part["prob_de"], ".", ms=2, mew=0, color=tint, label=label)
-        ax.set_title(f"{method}: {_title(study, rows['setting'].iloc[0])}")
+        ax.set_title(f"{method!s}: {_title(study, rows['setting'].iloc[0])}")
     return _with_legend(figure, axes, markerscale=5)
 
 
@@ -67,7 +67,7 @@ def roc(study: Study) -> Figure | None:
     for ax, name, end in zip(axes, names * 2, np.repeat([1, 0.1], len(names)), strict=True):
         for method, rows in study.roc[study.roc["setting"] == name].groupby("method", sort=False):
             ax.plot(rows["false_rate"], rows["true_rate"], **_style(study, str(method)))
-        dispersion = study.settings.loc[name, "dispersion"]
+        dispersion = study.settings["dispersion"][name]
         ax.set(xlim=(0, end), ylim=(0, 1.02), title=f"{_title(study, name)}, φ = {dispersion:g}")
     return _with_legend(figure, axes)
 
@@ -119,7 +119,7 @@ def overlaps(study: Study, methods: Sequence[str] = _VENN_METHODS) -> Figure | N
                 ha="center",
                 va="center",
             )
-        title = f"{study.settings.loc[str(name), 'changed']:.0%} changed"
+        title = f"{study.settings['changed'][str(name)]:.0%} changed"
         ax.set(xlim=(-1.8, 1.8), ylim=(-1.95, 1.65), aspect=1, title=title)
         ax.set_axis_off()
     figure.set_figheight(1.3 * figure.get_figheight())
