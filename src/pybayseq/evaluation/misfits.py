@@ -18,9 +18,10 @@ from pybayseq.model.stabilize import find_knee, stabilize
 OUTLYING = 2.0
 """An outlier is this many times as far from its replicates as is usual: four times the variance."""
 _MOST_FEATURES, _FEWEST_FEATURES, _LEAST_MEAN = 10_000, 100, 10
-_OWN_SCALE = 5  # replicates, from which a group's median distance withstands its outliers
+_OWN_SCALE = 5  # replicates, from which a group's medians withstand its outliers
 _CANDIDATES = 100  # of each kind of correction, ranked roughly, that are scored exactly
 _CLEAR_GAIN = 5.0  # in replicates' variances; regrouping true replicates seldom gains as much
+_WIDE_GAP = 3.0  # standard deviations from each group's centre to the midpoint between them
 _LEAST_SEPARATION, _MORE_SEPARATION = 0.01, 3
 _PRIOR_DF = 4
 
@@ -59,6 +60,19 @@ class Labelling:
         adjust = np.eye(len(self.gram)) - effects
         gram = adjust @ self.gram @ adjust.T
         return np.asarray(np.sqrt((gram.diagonal()[:, None] + gram.diagonal() - 2 * gram).clip(0)))
+
+    @cached_property
+    def margins(self) -> Floats:
+        """Samples x groups: how much farther, squared, a group's centre is than the sample's own.
+
+        A sample is left out of its own group's centre, and the centres' noise is subtracted.
+        """
+        members = np.eye(self.membership.max() + 1)[self.membership]
+        sizes, sums = members.sum(axis=0), np.square(self.distances) @ members
+        others = np.maximum(sizes - members, 1)
+        pairs = np.sum(sums * members, axis=0) - 2 * sums * members
+        to_group = sums / others - pairs / np.maximum(2 * others * (others - 1), 1)
+        return np.asarray(to_group - np.sum(to_group * members, axis=1, keepdims=True))
 
     @cached_property
     def remoteness(self) -> tuple[Floats, Floats]:
@@ -117,13 +131,13 @@ def find_corrections(labelling: Labelling) -> list[Correction]:
     """Correct the labels one step at a time, for as long as the best step is convincing.
 
     The groups must differ afterwards. A step is clear if it lowers the scatter by five replicates'
-    variances. A smaller one counts only as the last word: it must leave nothing to improve, and
-    triple the features that differ.
+    variances, or carries samples across a wide gap. Any other counts only as the last word: it
+    must leave nothing to improve, and triple the features that differ.
     """
     found: list[Correction] = []
     while (best := _best_correction(labelling)) and best.after.separation >= _LEAST_SEPARATION:
         gain = (labelling.scatter - best.after.scatter) * labelling.residual_df
-        clear = gain >= _CLEAR_GAIN * best.after.scatter
+        clear = gain >= _CLEAR_GAIN * best.after.scatter or _crosses_a_gap(labelling, best)
         if not clear and (
             best.after.separation < _MORE_SEPARATION * labelling.separation
             or _best_correction(best.after, swaps_only=True)
@@ -132,6 +146,19 @@ def find_corrections(labelling: Labelling) -> list[Correction]:
         found.append(replace(best, clear=clear))
         labelling = best.after
     return found
+
+
+def _crosses_a_gap(before: Labelling, step: Correction) -> bool:
+    """Whether two groups of some size stand well apart, with the step's samples well inside."""
+    groups, first = step.after.membership, step.samples[0]
+    new, old = groups[first], before.membership[first]
+    if np.bincount(groups)[[new, old]].min() < _OWN_SCALE:
+        return False
+    margins = np.where(groups == new, step.after.margins[:, old], step.after.margins[:, new])
+    both = margins[np.isin(groups, [new, old])]
+    usual = np.median(both)
+    spread = 1.4826 * np.median(np.abs(both - usual))  # a robust standard deviation
+    return bool(usual > _WIDE_GAP * spread and margins[list(step.samples)].min() > usual / 2)
 
 
 def _best_correction(before: Labelling, *, swaps_only: bool = False) -> Correction | None:
@@ -156,12 +183,8 @@ def _best_correction(before: Labelling, *, swaps_only: bool = False) -> Correcti
 def _candidates(now: Labelling) -> Iterator[Correction]:
     """The most promising moves and swaps. A swap may be of labels alone, or of whole samples."""
     groups, sizes = now.membership, np.bincount(now.membership)
-    weights = np.eye(len(sizes))[groups] / sizes
-    to_group = np.square(now.distances) @ weights
-    to_group -= np.sum(to_group * weights, axis=0) / 2  # now the squared distance to the centre
-    pull = to_group[np.arange(len(groups)), groups][:, None] - to_group
-
-    movable = (weights == 0) & (sizes[groups] > 1)[:, None]
+    pull = -now.margins
+    movable = (groups[:, None] != np.arange(len(sizes))) & (sizes[groups] > 1)[:, None]
     for sample, group in _largest(pull, movable):
         moved = np.where(np.arange(len(groups)) == sample, group, groups)
         yield Correction((sample,), replace(now, membership=moved))
