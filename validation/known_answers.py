@@ -1,6 +1,6 @@
 """`compare` on real data where some features are known to differ.
 
-    python validation/known_answers.py ../shared/data
+python validation/known_answers.py ../shared/data
 """
 
 import sys
