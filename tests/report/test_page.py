@@ -119,7 +119,9 @@ def test_labels_stay_text(open_page):
 
 @pytest.mark.parametrize("keywords", [{"groups": "AB", "fold": 1}, {"groups": "ABCDE"}])
 def test_everything_is_drawn_and_fits_a_phone(open_page, keywords):
-    page = open_page(fitted(**keywords), width=360)
+    page = open_page(fitted(**keywords), width=360 if "fold" in keywords else 1366)
+    page.set_viewport_size({"width": 360, "height": 800})
+    page.wait_for_selector("#model figure:last-child svg[width='318']")
     assert page.locator(".chart:visible").count() >= 12
     assert page.locator(".chart:visible:not(:has(.main-svg))").count() == 0
     assert page.evaluate("document.documentElement.scrollWidth") == 360

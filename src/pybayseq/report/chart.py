@@ -28,7 +28,7 @@ def shorten(label: object, most: int = 20) -> str:
 def shorten_all(labels: Iterable[object]) -> list[str]:
     """Short labels that can still be told apart, as where file names differ only in the middle."""
     texts = list(map(str, labels))
-    start, end = len(commonprefix(texts)), len(commonprefix([text[::-1] for text in texts]))
+    start, end = (len(commonprefix([x[::way] for x in texts])) for way in (1, -1))  # noqa: RUF071
     middles = [f"…{text[max(0, start - 6) : len(text) - max(0, end - 2)]}…" for text in texts]
     for short in list(map(shorten, texts)), list(map(shorten, middles)):
         if len(set(short)) == len(set(texts)):

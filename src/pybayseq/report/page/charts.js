@@ -177,11 +177,7 @@ async function drawChart(node, chart, table) {
     hoverlabel: { bgcolor: "white", bordercolor: "#c5ccd3", font: { color: INK } },
     dragmode: matchMedia("(pointer: coarse)").matches ? false : "zoom", // let fingers scroll
   };
-  await Plotly.newPlot(node, traces, layout, {
-    displayModeBar: false,
-    responsive: true,
-    showTips: false,
-  });
+  await Plotly.newPlot(node, traces, layout, { displayModeBar: false, showTips: false });
   node.on("plotly_click", ({ points: [point] }) => {
     const { kind, rows } = layers[point.curveNumber];
     if (rows) table?.reveal(rows[kind === "Cells" ? point.y : point.pointIndex]);

@@ -30,9 +30,6 @@ drawShown();
 
 function choose(name, value) {
   $$(`[data-of="${name}"]`).forEach((node, i) => (node.hidden = i !== Number(value)));
-  for (const node of $$(`[data-of="${name}"]:not([hidden]) .js-plotly-plot`)) {
-    Plotly.Plots.resize(node); // the window may have changed while it was hidden
-  }
   drawShown();
 }
 
@@ -54,7 +51,8 @@ const ACTIONS = {
     if (table.rows.length) table.pick(table.rows[0]);
     $("#features").scrollIntoView();
   },
-  "[data-save]": (button) => {
+  "[data-save]": async (button) => {
+    await drawing;
     const figure = button.closest("figure");
     const filename = $("h3", figure).textContent.replace(/\W+/g, "_");
     Plotly.downloadImage($(".chart", figure), { format: button.dataset.save, filename, scale: 3 });
@@ -76,5 +74,18 @@ document.addEventListener("keydown", ({ key, target }) => {
 });
 document.addEventListener("change", ({ target }) => {
   if (target.dataset.choose) choose(target.dataset.choose, target.value);
+});
+// Labels are laid out for a width, so another width needs the charts drawn again.
+let width = innerWidth;
+let resizing;
+addEventListener("resize", () => {
+  clearTimeout(resizing);
+  resizing = setTimeout(() => {
+    if (width === innerWidth) return;
+    width = innerWidth;
+    drawing = drawing.then(() => $$("[data-chart]").forEach((node) => Plotly.purge(node)));
+    table?.pick(table.picked);
+    drawShown();
+  }, 200);
 });
 document.body.dataset.ready = Math.round(performance.now());
