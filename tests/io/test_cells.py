@@ -60,6 +60,13 @@ def test_cells_are_summed_by_sample_and_type(adata, form, stored, tmp_path, monk
         read(source, layer="x")
 
 
+def test_a_file_cut_short(adata, tmp_path):
+    adata.write_h5ad(path := tmp_path / "cells.h5ad")
+    path.write_bytes(path.read_bytes()[:-1000])
+    with pytest.raises(InputError, match="Cannot read"):
+        read(path)
+
+
 def test_raw_has_its_own_features(adata):
     adata.raw = adata
     assert_sums(read(adata[:, :5], sample_column="donor", layer="raw"), sums(adata, "donor"))

@@ -85,11 +85,11 @@ def test_10x(attempt, data):
 
 @pytest.fixture(scope="module")
 def binaries(tmp_path_factory):
-    anndata = pytest.importorskip("anndata")
+    """Not HDF5, whose own library can loop for ever on a changed byte."""
     folder = tmp_path_factory.mktemp("binaries")
     table = pd.read_csv(io.BytesIO(COUNTS), sep="\t", index_col=0).drop(columns="name")
     table.to_excel(folder / "c.xlsx"), table.to_parquet(folder / "c.parquet")
-    table.to_csv(folder / "c.csv.gz"), anndata.AnnData(table.T).write_h5ad(folder / "c.h5ad")
+    table.to_csv(folder / "c.csv.gz")
     return {path.name: path.read_bytes() for path in sorted(folder.iterdir())}
 
 
