@@ -12,8 +12,9 @@ from pybayseq.report.views import changes, model, patterns, ranking, samples
 from tests.report.examples import fitted, tables
 
 
-def test_components_and_distances_are_those_of_the_stabilised_counts():
-    fit = fitted(features=700)
+@pytest.mark.parametrize(("features", "replicates"), [(700, 3), (60, 25)])
+def test_components_and_distances_are_those_of_the_stabilised_counts(features, replicates):
+    fit = fitted(features=features, replicates=replicates)
     values = fit.stabilized.to_numpy()
     values = values[np.argsort(-values.var(axis=1))[:500]]
     _, singular, vectors = np.linalg.svd(values - values.mean(axis=1, keepdims=True), False)

@@ -39,7 +39,7 @@ def comparison_page(comparison: Comparison, version: str) -> str:
         some=int(calls.any(axis=1).sum()),
         overlaps=list(zip(overlaps, comparison.overlaps["features"], strict=False)),
         views=comparison_views,
-        command=reproduction("compare", getattr(comparison, "arguments", {}), comparison.options),
+        command=reproduction("compare", comparison.arguments, comparison.options),
     )
 
 
@@ -51,5 +51,5 @@ def check_page(check: Check, version: str) -> str:
         version=version,
         flagged=check.samples[check.samples["flag"] != ""],
         views=check_views,
-        command=reproduction("check", getattr(check, "arguments", {}), check.options),
+        command=reproduction("check", check.arguments, check.options),
     )

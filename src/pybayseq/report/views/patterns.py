@@ -127,7 +127,7 @@ def profile(ranking: Ranking) -> Chart:
     for i, shape in enumerate(shapes[:_MOST_SHAPES]):
         members = profiles[which == i]
         shade, dash = badge(shape[0])[1], int(np.count_nonzero(shapes[:i, 0] == shape[0]))
-        name = f"{_shape_name(ranking, shape)} ({len(members):,})"
+        name = f"{_shape_name(ranking, shape)} ({len(members) / len(rows):.0%})"
         some = members[:: 1 + len(rows) // _STROKES]
         strokes = np.column_stack([some, np.full(len(some), np.nan)]).ravel()
         faint.append(Line(np.tile(np.append(x, np.nan), len(some)), strokes, shade, "", "faint"))

@@ -112,10 +112,17 @@ def likeness(fit: Analysis) -> Likeness:
     rows = np.argsort(-spread)[:_VARIABLE]
     chosen = stabilize(values[rows] / exposure[rows], knee)
     chosen -= chosen.mean(axis=1, keepdims=True)
-    _, singular, vectors = np.linalg.svd(chosen, full_matrices=False)
-    singular, vectors = np.pad(singular, (0, 1)), np.pad(vectors, ((0, 1), (0, 0)))  # one feature
-    scores = vectors[:2].T * np.where(vectors[:2, 0] > 0, -1, 1) * singular[:2]
-    return Likeness(fit, chosen, scores, singular[:2] ** 2 / (np.sum(singular**2) or 1))
+    scores, total = _components(chosen), np.square(chosen).sum()
+    scores *= np.where(scores[0] > 0, -1, 1)  # a component's sign is arbitrary
+    return Likeness(fit, chosen, scores, np.square(scores).sum(axis=0) / (total or 1))
+
+
+def _components(centred: Floats) -> Floats:
+    """Samples x 2, from the smaller of the two matrices of inner products."""
+    if 1 < len(centred) < centred.shape[1]:
+        return np.asarray(centred.T @ np.linalg.eigh(centred @ centred.T)[1][:, :-3:-1])
+    variances, vectors = np.linalg.eigh(centred.T @ centred)
+    return np.asarray(vectors[:, :-3:-1] * np.sqrt(variances[:-3:-1].clip(0)))
 
 
 def colourings(fit: Analysis) -> list[str]:
