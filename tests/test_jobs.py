@@ -1,4 +1,5 @@
 import math
+import socket
 import threading
 import time
 from concurrent.futures import CancelledError, ProcessPoolExecutor
@@ -6,7 +7,7 @@ from multiprocessing import get_context
 
 import pytest
 
-from pybayseq.errors import UsageError
+from pybayseq.errors import InputError, UsageError
 from pybayseq.jobs import checkpoint, run_jobs
 
 
@@ -60,6 +61,15 @@ def test_an_interrupt_ends_running_jobs_and_starts_no_more():
 def test_a_jobs_error_reaches_the_caller():
     with pytest.raises(ZeroDivisionError):
         run_jobs(lambda x: 1 / x, [1, 0, 2])
+
+
+def test_an_address_without_a_scheduler_is_a_plain_error(monkeypatch):
+    pytest.importorskip("distributed")
+    monkeypatch.setattr("pybayseq.jobs._CONNECT_SECONDS", 0.3)
+    with socket.socket() as unused:
+        unused.bind(("127.0.0.1", 0))  # ours, and not listening
+        with pytest.raises(InputError, match="Cannot reach a Dask scheduler"):
+            run_jobs(abs, [1], scheduler=f"tcp://127.0.0.1:{unused.getsockname()[1]}")
 
 
 @pytest.mark.parametrize(

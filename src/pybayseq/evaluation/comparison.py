@@ -22,7 +22,7 @@ from pybayseq.io.reading import Reading
 from pybayseq.kernels.pool import Progress
 from pybayseq.methods import METHODS
 from pybayseq.model.counts import Counts
-from pybayseq.model.summary import percent
+from pybayseq.model.summary import groups_in_words, percent
 from pybayseq.options import Options
 from pybayseq.result import Fit
 
@@ -235,10 +235,9 @@ def _recovery(doubts: pd.DataFrame, positive: Bools) -> pd.DataFrame:
 
 
 def _sentences(fit: Fit, calls: pd.DataFrame) -> tuple[str, ...]:
-    sizes, votes = fit.experiment.design.replicates, calls.to_numpy().sum(axis=1)
-    *rest, last = (f"{group} (n = {n:,})" for group, n in zip(fit.groups, sizes, strict=True))
+    votes = calls.to_numpy().sum(axis=1)
     return (
-        f"Compared {', '.join(rest)} and {last} by {calls.shape[1]} methods.",
+        f"Compared {groups_in_words(fit)} by {calls.shape[1]} methods.",
         f"At a false discovery rate of {percent(fit.options.fdr)}, "
         f"{np.count_nonzero(votes == calls.shape[1]):,} of {len(calls):,} features are called by "
         f"every method, and {np.count_nonzero(votes):,} by at least one.",

@@ -101,7 +101,9 @@ def study(
         name for name, x in settings.items() if x["design"] in ("random-dispersion", "thinning")
     ]
     plan = [
-        Run({**setting, "seed": _seed(seed, name, run)}, names, run == 0 and [name] == shown[-1:])
+        Run(
+            {**setting, "seed": run_seed(seed, name, run)}, names, run == 0 and [name] == shown[-1:]
+        )
         for run in range(runs)
         for name, setting in settings.items()
     ]
@@ -140,7 +142,7 @@ def _read_tables(settings: Iterable[dict[str, Any]]) -> str:
     return digest.hexdigest()
 
 
-def _seed(seed: int, setting: str, run: int) -> int:
+def run_seed(seed: int, setting: str, run: int) -> int:
     """A run's data do not depend on which other settings, runs or methods the study has."""
     sequence = np.random.SeedSequence([seed, zlib.crc32(setting.encode()), run])
     return int(sequence.generate_state(1, np.uint64)[0])

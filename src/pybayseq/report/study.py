@@ -66,7 +66,7 @@ def roc(study: Study) -> Figure | None:
     figure, axes = _grid(2 * len(names), columns, "False positive rate", "True positive rate")
     for ax, name, end in zip(axes, names * 2, np.repeat([1, 0.1], len(names)), strict=True):
         for method, rows in study.roc[study.roc["setting"] == name].groupby("method", sort=False):
-            ax.plot(rows["false_rate"], rows["true_rate"], **_style(study, str(method)))
+            ax.plot(rows["false_rate"], rows["true_rate"], **line_style(study.methods, str(method)))
         dispersion = study.settings["dispersion"][name]
         ax.set(xlim=(0, end), ylim=(0, 1.02), title=f"{_title(study, name)}, φ = {dispersion:g}")
     return _with_legend(figure, axes)
@@ -161,10 +161,10 @@ def _family(method: str) -> str:
     return re.split("[: ]", method)[0]
 
 
-def _style(study: Study, method: str) -> dict[str, Any]:
+def line_style(methods: Sequence[str], method: str) -> dict[str, Any]:
     """Related methods share a colour, and differ by their dashes."""
     hue = _HUES.get(_family(method), 0)
-    kin = [x for x in study.methods if _HUES.get(_family(x), 0) == hue]
+    kin = [x for x in methods if _HUES.get(_family(x), 0) == hue]
     leading = _family(method) in ("joint", "bayseq")
     return {
         "color": colour(hue),
@@ -184,7 +184,7 @@ def _fdr_panels(study: Study, panels: list[tuple[str, str]], columns: int) -> Fi
         if target != ANY:  # each pattern has a quarter of the changes
             curves = curves[curves["selected"] <= curves["selected"].max() / 4]
         for method, rows in curves.groupby("method", sort=False):
-            _fdr_curve(ax, rows, **_style(study, str(method)))
+            _fdr_curve(ax, rows, **line_style(study.methods, str(method)))
         ax.set_title(_title(study, name) + ("" if target == ANY else f": {_TARGETS[target]}"))
         ax.set_ylim(bottom=0)
     return _with_legend(figure, axes)
