@@ -77,6 +77,18 @@ def test_no_sample_is_flagged_where_groups_do_not_differ(deep, seed):
     assert flagged(check(*deep(replicates=3, changed=0, seed=seed)[:2])) == {}
 
 
+def test_a_copied_sample_is_no_replicate(deep):
+    counts, samples, _ = deep()
+    status, text = check(counts.assign(A4=counts["A2"]), samples).findings.loc["copies"]
+    assert status == "warning"
+    assert "'A2', 'A4'" in text
+
+
+def test_trials_without_a_call_do_not_vouch_for_the_fdr(deep):
+    result = check(*deep()[:2], fold=1.01, fdr=0.001)
+    assert result.findings.loc["thinning", "status"] == "unknown"
+
+
 def test_a_method_that_ignores_overdispersion_fails_the_trials():
     sim = pybayseq.simulate(features=600, replicates=6, rates=[1e-3])
     status = check(sim.counts, sim.samples, method="chisq").findings["status"]

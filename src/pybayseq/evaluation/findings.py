@@ -49,6 +49,14 @@ def labels(corrections: Sequence[Correction], names: list[str], groups: Sequence
     return Finding(WARNING, " ".join([*sentences, advice]))
 
 
+def copies(names: Sequence[str]) -> Finding:
+    return Finding(
+        WARNING,
+        f"These samples have exactly the counts of another: {listing(names)}. A copy is no "
+        "replicate, and makes differences look surer than they are. Keep one of each.",
+    )
+
+
 def outliers(samples: pd.DataFrame) -> Finding:
     ratios = samples["ratio"].dropna().sort_values(ascending=False, kind="stable")
     worst = f"{ratios.index[0]!r}, at {ratios.iloc[0]:.1f} times the usual distance"
@@ -87,6 +95,12 @@ def shuffled(trials: pd.DataFrame, called: int, options: Options) -> Finding:
 
 
 def thinning(trials: pd.DataFrame, power: pd.DataFrame, fold: float, options: Options) -> Finding:
+    if not trials["called"].any():
+        return Finding(
+            UNKNOWN,
+            f"Nothing was called with {fold:g}-fold changes added ({_sizes(trials)}), so the FDR "
+            "cannot be measured, and a feature that is not called may well differ.",
+        )
     found, changed = power.loc[_WELL_COUNTED:, ["found", "changed"]].sum()
     rate = trials["fdp"].mean()
     text = (
