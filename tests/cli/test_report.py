@@ -47,7 +47,7 @@ def test_the_page_comes_back_the_same_and_its_command_reproduces_it(command):
 
     program, *words = shlex.split(html.unescape(re.search("<pre>(.*?)</pre>", first)[1]))
     assert (program, main(words)) == ("pybayseq", 0)
-    assert page("results") == first
+    assert page("reproduced") == first
 
 
 def test_each_fit_of_by_gets_a_page_with_its_name():

@@ -104,7 +104,7 @@ def reproduction(command: str, arguments: dict[str, Any], options: dict[str, Any
         parts = [repr(first), *(f"{k}={v!r}" for k, v in (keywords | tables).items())]
         return f"pybayseq.{'fit' if command == 'run' else command}({', '.join(parts)})"
     words = ["pybayseq", command, *(f"./{x}" if x.startswith("-") else x for x in files)]
-    for name, value in {**keywords, "out": "results"}.items():
+    for name, value in {**keywords, "out": "reproduced"}.items():
         flag = name.replace("_", "-")
         if isinstance(value, bool):
             words.append(f"--{flag}" if value else f"--no-{flag}")
