@@ -108,41 +108,56 @@ def _trigamma(x: Lanes) -> Lanes:
 
 
 @routine
-def convolve(
-    curve: Curve, scale: float, sets: Sets, centre: Lanes, reach: Lanes, out: Vectors, at: int
-) -> None:
-    """Write the density at each node, from `out[at]` on.
+def convolve(curve: Curve, scale: float, sets: Sets, centre: Lanes, reach: Lanes, out: Vectors, at: int) -> None:
+    """Write the density at each node, from `out[at]` on."""
+    for node in range(len(sets.levels)):
+        out[at + node] = centre + reach * view(sets.levels)[node]
+    if curves.is_seen(curve):
+        _match_cumulants(curve, scale, out, at, at + len(sets.levels))
+    else:
+        _blur_edge(curve, scale, out, at, at + len(sets.levels))
 
-    It is taken as the curve with exponents (A v, B v) of x / v, whose tails have slopes A and B.
-    Multiplying both of the given curve's slopes by the gain in variance keeps its third cumulant;
-    the stretch v then gives the right variance, and a shift the right mean. For a set of zeros it
-    is the edge of the flat side that has these cumulants. Slopes past 300 / s change nothing but
+
+@routine
+def _match_cumulants(curve: Curve, scale: float, levels: Vectors, start: int, stop: int) -> None:
+    """Take the density as a curve with exponents (A v, B v) of x / v, whose tails have slopes A, B.
+
+    Multiplying both slopes by the gain in variance keeps the third cumulant; the stretch v then
+    gives the right variance, and a shift the right mean. Slopes past 300 / s change nothing but
     the rounding error.
     """
-    seen, rise, fall = curves.is_seen(curve), curve.rise, curve.fall
-    variance = _trigamma(rise) + _trigamma(fall) + 1 / (fall * fall)
-    mean = log(_digamma(rise) / (_digamma(fall) * curve.scale)) + 1 / fall
-    if seen:
-        variance, mean = variance + 1 / (rise * rise), mean - 1 / rise
+    rise, fall = curve.rise, curve.fall
+    variance = _trigamma(rise) + _trigamma(fall) + 1 / (rise * rise) + 1 / (fall * fall)
+    mean = log(_digamma(rise) / (_digamma(fall) * curve.scale)) + 1 / fall - 1 / rise
     gain = 1 + scale * scale / variance
     a, b = minimum(rise * gain, 300 / scale), minimum(fall * gain, 300 / scale)
-    target, slowest = variance + scale * scale - 1 / (b * b), b
-    mean -= 1 / b
-    if seen:
-        target, mean, slowest = target - 1 / (a * a), mean + 1 / a, a * b / (a + b)
-    v = target * slowest + sqrt(target / 3.3) if seen else sqrt(target / 2)
-    for _ in range(3):  # Newton's method; the left side grows as a power of v between 1 and 2
+    target = variance + scale * scale - 1 / (a * a) - 1 / (b * b)
+    v = target * a * b / (a + b) + sqrt(target / 3.3)
+    for _ in range(3):  # Newton's method; the variance grows as a power of v between 1 and 2
         first, second = _trigamma(a * v), _trigamma(b * v)
         value = v * v * (first + second)
         v -= (value - target) / (2 * value / v - v * v * (a * first * first + b * second * second))
-    origin = mean - v * log(_digamma(a * v) / _digamma(b * v))
-    offset = splat(0)
-    if seen:
-        offset = -curves.log_mass(Curve(a * v, b * v, splat(1), splat(0))) - log(v)
-    for node in range(len(sets.levels)):
-        x = (centre + reach * view(sets.levels)[node] - origin) / v
+    origin = mean + 1 / a - 1 / b - v * log(_digamma(a * v) / _digamma(b * v))
+    offset, inverse = -curves.log_mass(Curve(a * v, b * v, splat(1), splat(0))) - log(v), 1 / v
+    for node in range(start, stop):
+        x = (levels[node] - origin) * inverse
         bend = (a + b) * log1p(exp(-abs(x)))
-        out[at + node] = rough_exp(offset + v * (minimum(a * x, -b * x) - bend))
+        levels[node] = rough_exp(offset + v * (minimum(a * x, -b * x) - bend))
+
+
+@routine
+def _blur_edge(curve: Curve, scale: float, levels: Vectors, start: int, stop: int) -> None:
+    """A set of zeros has a flat side and no cumulants, so it takes the trapezoid rule out to 4 s."""
+    step = 1.5 * min(scale, 1.0)
+    half, ratio, fading = round(4 * scale / step), math.exp(step), math.exp(-((step / scale) ** 2))
+    first = math.exp(-0.5 * (half * step / scale) ** 2) * step / (scale * math.sqrt(2 * math.pi))
+    for node in range(start, stop):
+        odds, value = curve.scale * rough_exp(levels[node] - half * step), splat(0)
+        weight, growth = first, fading ** (0.5 - half)
+        for _ in range(2 * half + 1):
+            value += weight * rough_exp(-curve.fall * log1p(odds))
+            odds, weight, growth = odds * ratio, weight * growth, growth * fading
+        levels[node] = value
 
 
 def level_nodes(groups: int, copies: int) -> tuple[Floats, float]:

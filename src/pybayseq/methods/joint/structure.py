@@ -18,7 +18,7 @@ _LEAST_MEAN = 10.0  # below it the log of a count is far from Gaussian
 _FEWEST_ROWS, _MOST_ROWS = 200, 4000
 _MOST_DIRECTIONS, _MOST_GROUPS = 6, 12
 _PRIOR_DF = 4  # of the trend, in a row's moderated variance
-TUNE = dict(cap=2.5, kappa=0.1, far=6.0, bb=1.0, a=1.0, e0=0.0, pw=0.0, lam=1.0, K=6)
+TUNE = dict(cap=2.5, kappa=0.1, far=6.0, bb=1.0, a=1.0, e0=0.0, pw=3.0, ap=0.0, lam=1.0, K=6)
 
 # The sketch's prior on a difference: none, or a small or large one either way (natural logs).
 _EFFECT_MEANS = np.array([0, -0.4, 0.4, -1, 1])[:, None]
@@ -154,7 +154,7 @@ def _align(
         return _Alignment(slopes[0] * min(1, null / 0.6) ** TUNE["pw"], excess, 0.0, 0.0)
     scatter = _scatter(differences - predictors @ slopes, noise)
     bulk = max(scatter - 1, 0)
-    trust = 1 / (1 + df * TUNE["kappa"] * bulk / (1 + excess))
+    trust = 1 / (1 + df * TUNE["kappa"] * bulk / (1 + excess) / (excess/(1+excess))**TUNE["ap"])
     alignment = np.clip(slopes[1:] * trust, -TUNE["cap"] / np.sqrt(df), TUNE["cap"] / np.sqrt(df))
     rest = differences - predictors[:, 1:] @ alignment
     doubt = loadings**2 @ (1 - trust) / df * norm**2
