@@ -1,0 +1,155 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+import pybayseq
+from pybayseq import InputError
+from tests import datasets
+
+
+def fit(counts, sheet, **options):
+    return pybayseq.fit(counts, sheet, group="group", **options)
+
+
+def false_share(table, changed):
+    called = (table["fdr"] <= 0.05).to_numpy()
+    return (called & ~changed).sum() / called.sum()
+
+
+@pytest.fixture(scope="module")
+def own_model():
+    """A fit to 20,000 features drawn from the model, and their true log2 fold changes."""
+    rng = np.random.default_rng(3)
+    groups, n = np.repeat([0, 1], 4), 20_000
+    change = rng.normal(0, rng.choice([0.55, 1.1], n)) * (rng.random(n) < 0.3)
+    means = np.exp(rng.normal(4, 1.5, (n, 1)) + np.outer(change, groups - 0.5))
+    values = datasets.draw(rng, means, np.exp(rng.normal(-2.7, 0.7, (n, 1))))
+    return fit(*datasets.labelled(values, groups)), change / np.log(2)
+
+
+def test_probabilities_are_calibrated(own_model):
+    result, change = own_model
+    table = result.contrast("B", "A", threshold=1).assign(change=change).dropna()
+    events = {"prob_de": table.change != 0, "prob_up": table.change > 0, "prob_beyond": table.change.abs() > 1}
+    for column, happened in events.items():
+        bins = pd.cut(table[column], [-1, 0.1, 0.3, 0.7, 0.9, 1])
+        gaps = (happened - table[column]).groupby(bins, observed=True).mean()
+        assert gaps.abs().max() < 0.05, (column, gaps)
+
+
+def test_intervals_cover(own_model):
+    result, change = own_model
+    covered = (result.table["log2fc_low"] <= change) & (change <= result.table["log2fc_high"])
+    assert 0.93 < covered[change != 0].mean() < 0.97
+
+
+def test_the_table_is_the_contrast_and_swapping_changes_only_signs():
+    result = fit(*datasets.experiment()[:2])
+    forward, back = result.contrast("B", "A"), result.contrast("A", "B")
+    pd.testing.assert_frame_equal(forward, result.table, rtol=1e-7, atol=1e-9)
+    for ours, theirs in {"log2fc": "log2fc", "log2fc_low": "log2fc_high", "score": "score"}.items():
+        np.testing.assert_array_equal(forward[ours], -back[theirs])
+    for ours, theirs in {"prob_up": "prob_down", "prob_de": "prob_de", "order": "order"}.items():
+        np.testing.assert_array_equal(forward[ours], back[theirs])
+
+
+def test_one_wild_count_is_not_called():
+    counts, sheet, _ = datasets.experiment(features=2000)
+    for row, wild in enumerate([1500, 20_000, 1e7]):
+        counts.iloc[row] = np.rint(100 * sheet["size"])
+        counts.iloc[row, 4] = wild
+    table = fit(counts, sheet).table[:3]
+    assert list(table["outlier"]) == ["s0004"] * 3
+    assert table["prob_de"].max() < 0.2
+
+
+def test_a_huge_mean_keeps_its_sign():
+    counts, sheet, _ = datasets.experiment()
+    counts.iloc[0] = np.rint(np.repeat([200_000, 600_000], 3) * sheet["size"])
+    row = fit(counts, sheet).table.iloc[0]
+    assert row["log2fc_low"] < np.log2(3) < row["log2fc_high"]
+    assert row["order"] == "B>A"
+
+
+def test_six_zeros_against_thousands_with_many_zeros_is_modest_evidence():
+    rng = np.random.default_rng(0)
+    groups = np.repeat([0, 1], [4096, 6])
+    values = datasets.draw(rng, np.exp(rng.normal(1, 1, (60, 1))) * np.ones(4102), 1.5)
+    values[:6, 4096:] *= 5
+    values[-1] = datasets.draw(rng, np.full(4102, 1.45), 1.5) * (groups == 0)
+    assert np.mean(values[-1] == 0) == pytest.approx(0.46, abs=0.02)
+    assert 0.05 < fit(*datasets.labelled(values, groups)).table["prob_de"].iloc[-1] < 0.9
+
+
+def test_sizes_are_refined_unless_given():
+    counts, sheet, _ = datasets.experiment((5, 5), features=3000, level=5.0, changed=0)
+    rng = np.random.default_rng(0)
+    kept = np.where(np.arange(3000) < 1000, 2 ** -rng.gamma(2, 0.5, 3000), 1)[:, None]
+    counts.iloc[:, :5] = rng.binomial(counts.iloc[:, :5].astype(int), kept)
+
+    def error(**options):
+        return np.ptp(np.log(fit(counts, sheet, **options).samples["size_factor"] / sheet["size"]))
+
+    assert error() < 0.05 < error(method="bayseq")
+    assert error(library_sizes="size") < 1e-12
+    assert error(controls=list(counts.index[1000:])) < 0.05
+
+
+def test_shared_variation_that_lines_up_with_the_groups_is_not_called():
+    hidden = np.array([-1.5, -1, 0.5, -1, 0, 1.5, -0.5, 1, 1, 0])
+    nuisance = np.outer(np.random.default_rng(1).normal(0, 0.4, 3000), hidden)
+    counts, sheet, effects = datasets.experiment((5, 5), features=3000, level=5.0, nuisance=nuisance)
+    changed = effects[:, 0] != effects[:, 1]
+    adjusted, plain = fit(counts, sheet), fit(counts, sheet, structure=False)
+    assert false_share(adjusted.table, changed) < 0.05 < 0.15 < false_share(plain.table, changed)
+    assert (adjusted.table["fdr"] <= 0.05)[changed].mean() > 0.5
+    assert adjusted.outcome.learned["structure"]["directions"] >= 1
+    assert plain.outcome.learned["structure"]["directions"] == 0
+
+
+@pytest.mark.parametrize("replicates", [(4, 4), (4, 4, 4)])
+def test_pairs_are_allowed_for(replicates):
+    donor = np.tile(np.arange(4), len(replicates))
+    nuisance = np.random.default_rng(1).normal(0, 1, (1500, 4))[:, donor]
+    counts, sheet, effects = datasets.experiment(replicates, features=1500, nuisance=nuisance)
+    sheet, changed = sheet.assign(donor=donor + 1), np.ptp(effects, axis=1) > 0
+    paired, plain = (fit(counts, sheet, structure=False, **x).table for x in ({"adjust": "donor"}, {}))
+    assert false_share(paired, changed) < 0.09
+    assert (paired["fdr"] <= 0.05).sum() > 1.5 * (plain["fdr"] <= 0.05).sum()
+
+
+def test_lengths_that_differ_between_samples_are_offsets():
+    counts, sheet, _ = datasets.experiment(changed=0.1, level=6.0)
+    lengths = np.full(counts.shape, 1000.0)
+    lengths[0, 3:] = 8000
+    counts.iloc[0] = np.rint(lengths[0] * sheet["size"])
+    assert fit(counts, sheet).table["prob_de"].iloc[0] > 0.99
+    assert fit(counts, sheet, lengths=lengths).table["prob_de"].iloc[0] < 0.1
+
+
+@pytest.mark.parametrize("groups", [3, 5, 8])
+def test_statements_of_order_hold(groups):
+    counts, sheet, effects = datasets.experiment([3] * groups, features=400, changed=0.5)
+    result = fit(counts, sheet)
+    holds = []
+    for order, effect in zip(result.table["order"], effects, strict=True):
+        tiers = [{effect[ord(x) - 65] for x in tier.split("=")} for tier in order.split(">") if tier]
+        if tiers:
+            holds.append(all(len(t) == 1 for t in tiers) and (np.diff([min(t) for t in tiers]) < 0).all())
+    assert len(holds) > 100
+    assert np.mean(holds) > 0.94
+    np.testing.assert_allclose(result.posteriors.dropna().sum(axis=1), 1)
+    assert false_share(result.contrast("C", "B"), effects[:, 1] != effects[:, 2]) < 0.1
+
+
+@pytest.mark.parametrize("family", ["one-vs-rest", "vs-reference", "ordered"])
+def test_families_work_for_fifty_groups(family):
+    counts, sheet, _ = datasets.experiment([2] * 50, features=40, changed=0)
+    counts.iloc[0] = np.rint(np.repeat([100] * 49 + [3000], 2) * sheet["size"])
+    row = fit(counts, sheet, patterns=family).table.iloc[0]
+    assert row["pattern"] == "=".join(f"G{j:02}" for j in range(49)) + "|G49"
+
+
+def test_all_patterns_of_thirteen_groups_are_refused():
+    with pytest.raises(InputError, match="one-vs-rest, vs-reference, ordered"):
+        fit(*datasets.experiment([2] * 13, features=30)[:2])

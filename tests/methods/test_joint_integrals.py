@@ -1,0 +1,111 @@
+"""The fast integrals of method `joint` against brute force, to 0.01 in posterior."""
+
+import numpy as np
+import pytest
+
+from pybayseq.kernels.joint.grids import COMPONENTS, SCALES
+from pybayseq.kernels.joint.reduce import Data
+from pybayseq.kernels.pool import Pool
+from pybayseq.methods.joint import dispersions, listed, pairs, unlisted
+from pybayseq.methods.joint.dispersions import GRID, DispersionPrior
+from pybayseq.methods.joint.model import Model
+from pybayseq.model.families import _partitions
+from tests import datasets
+from tests.twins import joint as twin
+
+SIZES_OF_EFFECTS = np.array([2, 4, 4, 2, 1]) / 13
+
+
+def make_model(replicates, median, level, *, rows, covariate=None, zeros=True):
+    """Rows near the threshold of evidence, the first third of them with a group of zeros."""
+    rng = np.random.default_rng(len(replicates) + sum(replicates))
+    groups = np.repeat(np.arange(len(replicates)), replicates)
+    sizes = np.exp(rng.normal(0, 0.4, len(groups)))
+    weights = np.exp(-0.5 * ((GRID - np.log(median)) / 0.7) ** 2)
+    weights = np.where(weights > 1e-3, weights, 0) / weights.sum()
+    error = np.sqrt((median + np.exp(-level)) / replicates[0])
+    logs = level + rng.normal(0, min(2 * error, 1), (rows, len(replicates)))[:, groups]
+    counts = datasets.draw(rng, np.exp(logs) * sizes, np.full((rows, 1), median))
+    counts[: rows // 3 * zeros, : replicates[0]] = 0
+    counts = counts[counts.any(axis=1)]
+    x = np.empty((len(groups), 0)) if covariate is None else np.array(covariate, float)[:, None]
+    p, none = x.shape[1], np.full(len(counts), -1)
+    data = Data(counts, sizes[None], none, groups, x, np.eye(p) / 36, np.zeros(p))
+    prior = DispersionPrior(np.array([0.0, 1]), np.array([weights, weights]) + 1e-40, len(groups))
+    logs = dispersions.likelihoods(data, Pool())
+    return Model(data, np.ones(len(counts)), np.arange(len(counts)), prior, logs, bool(p)), weights
+
+
+def assert_same_two_group_posteriors(model, weights, levels, **covariate):
+    data = model.data
+    slow = [twin.two_groups(y, data.sizes[0], data.membership, weights, levels, **covariate) for y in data.counts]
+    fast = pairs.component_likelihoods(pairs.pair_profiles(model, [(0, 1)], Pool())[0][:, 0], Pool())
+    prior = np.concatenate([[4], SIZES_OF_EFFECTS, SIZES_OF_EFFECTS])
+    fast, slow = (4 * x[:, 0] / (x @ prior) for x in (fast, np.array(slow)))
+    assert np.ptp(slow) > 0.2
+    np.testing.assert_allclose(fast, slow, atol=0.01)
+
+
+@pytest.mark.parametrize(
+    ("replicates", "median", "level"),
+    [((2, 2), 0.03, 1.0), ((2, 2), 0.5, 2.5), ((3, 6), 0.2, 0.0), ((5, 1), 2.0, 2.0)],
+)
+def test_two_groups_with_low_counts_and_zeros(replicates, median, level):
+    model, weights = make_model(replicates, median, level, rows=15)
+    assert_same_two_group_posteriors(model, weights, np.arange(-24, 100 if median > 1 else 16, 0.035))
+
+
+@pytest.mark.parametrize(
+    ("replicates", "level", "reach"), [((3, 3), np.log(1e7), 3), ((100, 100), 3.0, 0.5), ((100, 100), np.log(1e7), 0.5)]
+)
+def test_two_groups_with_high_counts_or_many_samples(replicates, level, reach):
+    model, weights = make_model(replicates, 0.05, level, rows=10, zeros=False)
+    assert_same_two_group_posteriors(model, weights, level + reach * np.linspace(-1, 1, 201))
+
+
+@pytest.mark.parametrize(
+    ("batch", "median", "level"),
+    [([0, 1, 0, 1], 0.3, 2.0), ([1, 0, 0, 0, 0, 0, 1, 1, 1, 1], 0.05, 1.0)],
+)
+def test_two_groups_with_a_covariate(batch, median, level):
+    model, weights = make_model([len(batch) // 2] * 2, median, level, rows=6, covariate=batch)
+    covariate = {"covariate": np.array(batch), "precision": 1 / 36, "slopes": np.arange(-18, 18, 0.3)}
+    assert_same_two_group_posteriors(model, weights, np.arange(-22, 14, 0.1), **covariate)
+
+
+def listed_likelihoods(model, patterns):
+    out = np.empty((len(model), len(patterns), COMPONENTS))
+    levels = np.empty((len(model), patterns.shape[1], 2))
+    listed.pattern_likelihoods(*model.nodes(slice(None)), *listed._arrange(patterns), 1, levels, out)
+    return out[..., : len(SCALES)]
+
+
+@pytest.mark.parametrize(
+    ("replicates", "median", "level"), [((2, 2, 2), 0.03, 1.5), ((3, 3, 3), 0.5, 3.0), ((3, 2, 1, 3), 0.1, 0.0)]
+)
+def test_many_groups(replicates, median, level):
+    model, weights = make_model(replicates, median, level, rows=6)
+    data, patterns = model.data, np.array(list(_partitions((0,), len(replicates))))
+    levels = np.arange(-20, 16, 0.08)
+    slow = [twin.many_groups(y, data.sizes[0], data.membership, weights, levels, patterns) for y in data.counts]
+    fast, slow = (x @ SIZES_OF_EFFECTS for x in (listed_likelihoods(model, patterns), np.array(slow)))
+    fast, slow = (x / x.sum(axis=1, keepdims=True) for x in (fast, slow))
+    np.testing.assert_allclose(fast, slow, atol=0.01)
+
+
+def test_sums_over_the_graph_equal_sums_over_the_list():
+    model, _ = make_model([4] * 5, 0.05, 4.0, rows=9)
+    lattice = unlisted._Lattice(model, *unlisted._graph(5, None))
+    weights = np.ones((len(lattice.inside), len(SCALES)))
+    _, totals, shares, paths, path_values = lattice.sums(slice(0, len(model)), weights, search=True)
+    patterns = np.array(list(_partitions((0,), 5)))
+    expected = listed_likelihoods(model, patterns) @ SIZES_OF_EFFECTS
+    expected /= expected.sum(axis=1, keepdims=True)
+    whole = (totals[:, 0] + totals[:, 1:] @ SIZES_OF_EFFECTS)[:, None]
+
+    together = SIZES_OF_EFFECTS @ shares @ (lattice.inside[:, 1] * lattice.inside[:, 3]) + totals[:, 0]
+    np.testing.assert_allclose(together / whole[:, 0], expected @ (patterns[:, 1] == patterns[:, 3]), atol=0.01)
+    found = (unlisted._patterns(paths, lattice.inside)[:, :, None] == patterns).all(axis=3).argmax(axis=2)
+    leading = np.take_along_axis(expected, found, axis=1)
+    np.testing.assert_allclose(path_values @ SIZES_OF_EFFECTS / whole, leading, atol=0.01)
+    np.testing.assert_array_equal(leading.max(axis=1), expected[:, 1:].max(axis=1))

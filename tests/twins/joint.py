@@ -1,0 +1,53 @@
+"""The marginal likelihoods of method `joint`, by brute force on even grids."""
+
+import numpy as np
+from scipy import special
+
+from pybayseq.kernels.joint.grids import DIP, SCALES
+from pybayseq.methods.joint.dispersions import GRID
+
+
+def group_curves(y, sizes, groups, log_dispersion, levels):
+    """Groups x levels of log likelihood."""
+    r, mean = np.exp(-log_dispersion), np.exp(levels)[:, None] * sizes
+    logs = -np.log(y + r) - special.betaln(r, y + 1) - r * np.log1p(mean / r) - y * np.log1p(r / mean)
+    return np.array([logs[:, groups == j].sum(axis=1) for j in range(groups.max() + 1)])
+
+
+def normal(x, scale):
+    return np.exp(-0.5 * (x / scale) ** 2) / (scale * np.sqrt(2 * np.pi))
+
+
+def two_groups(y, sizes, groups, weights, levels, covariate=None, precision=0.0, slopes=(0.0,)):
+    """The likelihood of no difference and of each component, to one scale.
+
+    `weights` is the prior on `GRID`, and `levels` an even grid of log rates.
+    """
+    tops, sums = [], []
+    for log_dispersion, weight in zip(GRID[weights > 0], weights[weights > 0], strict=True):
+        for slope in slopes:
+            scaled = sizes if covariate is None else sizes * np.exp(covariate * slope)
+            logs = group_curves(y, scaled, groups, log_dispersion, levels)
+            first, second = np.exp(logs - logs.max(axis=1, keepdims=True))
+            tops.append(logs.max(axis=1).sum() + np.log(weight) - precision * slope**2 / 2)
+            sums.append(np.convolve(second, first[::-1]))
+    profile = special.softmax(tops) @ np.array(sums)
+    step = levels[1] - levels[0]
+    d = step * np.arange(1 - len(levels), len(levels))
+    plain = [normal(d, scale) for scale in SCALES]
+    dipped = [(normal(d, scale) - DIP * normal(d, DIP * scale)) / (1 - DIP) for scale in SCALES]
+    return np.array([profile[len(levels) - 1], *(np.array(plain + dipped) @ profile * step)])
+
+
+def many_groups(y, sizes, groups, weights, levels, patterns):
+    """Patterns x scales of likelihood under the components without a dip, to one scale."""
+    step = levels[1] - levels[0]
+    blurs = [normal(np.subtract.outer(levels, levels), scale / np.sqrt(2)) * step for scale in SCALES]
+    out = np.zeros((len(patterns), len(SCALES)))
+    for log_dispersion, weight in zip(GRID[weights > 0], weights[weights > 0], strict=True):
+        logs = group_curves(y, sizes, groups, log_dispersion, levels)
+        for i, pattern in enumerate(patterns):
+            curves = np.exp([logs[pattern == number].sum(axis=0) for number in set(pattern)])
+            for rung, blur in enumerate(blurs):
+                out[i, rung] += weight * (curves @ blur if pattern.any() else curves).prod(axis=0).sum()
+    return out / out.max()
