@@ -10,3 +10,8 @@ Singles = NDArray[np.float32]
 Ints = NDArray[np.int64]
 Bools = NDArray[np.bool_]
 Array = NDArray[Any]
+
+
+def row_sums(matrix: Floats) -> Floats:
+    """`matrix.sum(axis=1)`, several times faster where the rows are short."""
+    return np.asarray(np.einsum("ij->i", matrix))

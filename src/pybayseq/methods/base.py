@@ -3,6 +3,9 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
+import numpy as np
+
+from pybayseq.arrays import row_sums
 from pybayseq.errors import InputError, UsageError
 from pybayseq.kernels.pool import Pool
 from pybayseq.model.experiment import Experiment
@@ -72,7 +75,7 @@ def require_replicates(experiment: Experiment) -> None:
 
 def require_features(experiment: Experiment) -> None:
     """Refuse a table too short to share information between its features."""
-    found = int(experiment.counts.values.any(axis=1).sum())
+    found = np.count_nonzero(row_sums(experiment.counts.values))
     if found < FEWEST_FEATURES:
         raise InputError(
             f"Too few rows to learn a prior: {found} features have a count, and at least "

@@ -1,10 +1,11 @@
 """The distinct rows of a table: equal rows are equal work."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
-from pybayseq.arrays import Floats, Ints
+from pybayseq.arrays import Floats, Ints, row_sums
 from pybayseq.kernels.pool import Pool
 from pybayseq.kernels.rows import distinct_rows
 
@@ -26,7 +27,7 @@ class Rows:
         first, kind = distinct_rows(np.hstack([counts, sizes]) if len(sizes) > 1 else counts, pool)
         repeats = np.bincount(kind).astype(float)
         if not zeros:
-            kept = counts.any(axis=1)[first]
+            kept = row_sums(counts)[first] > 0
             first, repeats, kind = (
                 first[kept],
                 repeats[kept],
@@ -34,6 +35,11 @@ class Rows:
             )
         sizes = sizes.take(first, axis=0) if len(sizes) > 1 else sizes
         return cls(counts.take(first, axis=0), sizes, repeats, kind)
+
+    @cached_property
+    def means(self) -> Floats:
+        """Each row's rate, over all samples."""
+        return row_sums(self.counts) / row_sums(self.sizes)
 
     def __len__(self) -> int:
         return len(self.counts)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from pybayseq.arrays import Bools, Floats
+from pybayseq.arrays import Bools, Floats, row_sums
 from pybayseq.kernels.pool import Pool, block_size
 from pybayseq.kernels.ratios import log_ratios
 
@@ -18,7 +18,7 @@ def library_sizes(values: Floats, method: str, pool: Pool) -> tuple[Floats, list
     if method == "median-ratio":
         relative, notes = _median_ratio(values)
         return rescale(relative, totals), notes
-    columns = np.ascontiguousarray(values[values.any(axis=1)].T)
+    columns = np.ascontiguousarray(values[row_sums(values) > 0].T)
     if method == "quantile-sum":
         positives = (column[column > 0] for column in columns)
         return np.array([x[x <= np.quantile(x, 0.75)].sum() for x in positives]), []

@@ -108,7 +108,9 @@ def _trigamma(x: Lanes) -> Lanes:
 
 
 @routine
-def convolve(curve: Curve, scale: float, sets: Sets, centre: Lanes, reach: Lanes, out: Vectors, at: int) -> None:
+def convolve(
+    curve: Curve, scale: float, sets: Sets, centre: Lanes, reach: Lanes, out: Vectors, at: int
+) -> None:
     """Write the density at each node, from `out[at]` on."""
     for node in range(len(sets.levels)):
         out[at + node] = centre + reach * view(sets.levels)[node]

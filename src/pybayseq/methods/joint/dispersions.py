@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from pybayseq.arrays import Floats, Ints
+from pybayseq.arrays import Floats, Ints, row_sums
 from pybayseq.kernels.joint import dispersion as kernels
 from pybayseq.kernels.joint.grids import FINE, LOG_DISPERSIONS, lagrange
 from pybayseq.kernels.joint.reduce import Data
@@ -45,7 +45,7 @@ def likelihoods(data: Data, pool: Pool) -> Floats:
 
 def abundance(data: Data) -> Floats:
     """The log of each row's mean normalised count."""
-    return np.asarray(np.log(data.counts.sum(axis=1) / data.sizes.sum(axis=1)))
+    return np.log(row_sums(data.counts) / row_sums(data.sizes))
 
 
 @dataclass(frozen=True)

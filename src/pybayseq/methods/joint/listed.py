@@ -19,6 +19,9 @@ from pybayseq.model.posteriors import Posteriors
 
 _CELLS = 1_000_000  # rows x patterns x components, for learning the components' weights
 _FEWEST_ROWS = 400
+# A dip is never trusted all the way to zero. Tiny real differences always exist, and without them
+# in the prior, patterns would claim too surely that groups are alike.
+_FLOOR = 0.25
 
 
 def fit_listed(
@@ -44,6 +47,9 @@ def fit_listed(
     fixed = None if fixed is None else fixed[order]
     flat = sample.reshape(sampled, -1)[:, COMPONENTS - 1 :]
     _, components = learn_weights(flat, model.repeats[:sampled], COMPONENTS, pool, fixed)
+
+    plain, dipped = components.reshape(2, -1)
+    components = np.concatenate([plain + _FLOOR * dipped, (1 - _FLOOR) * dipped])
 
     values = np.empty((len(model), len(patterns)))
 

@@ -10,7 +10,7 @@ from pybayseq.kernels.pool import Pool, block_size
 from pybayseq.methods.joint import dispersions
 from pybayseq.methods.joint.dispersions import DispersionPrior, abundance, take
 
-_CHANCE = 1e-3  # prior probability that a count is wild
+_CHANCE = 1e-4  # prior probability that a count is wild
 _RANGE = 10.0  # a wild count is uniform over this many natural logs
 _SUSPECT = 12.0  # squared residual, in typical variances, below which no count is worth trying
 

@@ -15,12 +15,12 @@ def learn_weights(
     """The patterns' and the components' weights, by penalised maximum likelihood.
 
     Column 0 of `likelihoods` is no difference, and the rest are patterns x components. No difference
-    gets sqrt(features) pseudo-features, because small effects and none are hard to tell apart.
+    gets 2 sqrt(features) pseudo-features, because small effects and none are hard to tell apart.
     `fixed` are the patterns' weights, if they are not to be learned.
     """
     mixture, count = Mixture(likelihoods, repeats, pool), (likelihoods.shape[1] - 1) // components
     extra = np.concatenate(
-        [[np.sqrt(repeats.sum()), 1], [_PER_PATTERN] * count, [1 / components] * components]
+        [[2 * np.sqrt(repeats.sum()), 1], [_PER_PATTERN] * count, [1 / components] * components]
     )
     starts = np.array([0, 2, 2 + count])
 
