@@ -24,6 +24,8 @@ def experiment(replicates=(3, 3), features=600, seed=0, level=4.0, changed=0.2, 
     shape = (features, len(replicates))
     effects = rng.normal(0, 1.5, shape) * (rng.random(shape) < 0.6)
     effects *= rng.random((features, 1)) < changed
-    means = np.exp(rng.normal(level, 1.5, (features, 1)) + effects[:, membership] + nuisance) * sizes
+    means = (
+        np.exp(rng.normal(level, 1.5, (features, 1)) + effects[:, membership] + nuisance) * sizes
+    )
     values = draw(rng, means, np.exp(rng.normal(-3, 0.7, (features, 1))))
     return *labelled(values, membership, size=sizes), effects

@@ -30,7 +30,11 @@ def own_model():
 def test_probabilities_are_calibrated(own_model):
     result, change = own_model
     table = result.contrast("B", "A", threshold=1).assign(change=change).dropna()
-    events = {"prob_de": table.change != 0, "prob_up": table.change > 0, "prob_beyond": table.change.abs() > 1}
+    events = {
+        "prob_de": table.change != 0,
+        "prob_up": table.change > 0,
+        "prob_beyond": table.change.abs() > 1,
+    }
     for column, happened in events.items():
         bins = pd.cut(table[column], [-1, 0.1, 0.3, 0.7, 0.9, 1])
         gaps = (happened - table[column]).groupby(bins, observed=True).mean()
@@ -98,7 +102,9 @@ def test_sizes_are_refined_unless_given():
 def test_shared_variation_that_lines_up_with_the_groups_is_not_called():
     hidden = np.array([-1.5, -1, 0.5, -1, 0, 1.5, -0.5, 1, 1, 0])
     nuisance = np.outer(np.random.default_rng(1).normal(0, 0.4, 3000), hidden)
-    counts, sheet, effects = datasets.experiment((5, 5), features=3000, level=5.0, nuisance=nuisance)
+    counts, sheet, effects = datasets.experiment(
+        (5, 5), features=3000, level=5.0, nuisance=nuisance
+    )
     changed = effects[:, 0] != effects[:, 1]
     adjusted, plain = fit(counts, sheet), fit(counts, sheet, structure=False)
     assert false_share(adjusted.table, changed) < 0.05 < 0.15 < false_share(plain.table, changed)
@@ -113,7 +119,9 @@ def test_pairs_are_allowed_for(replicates):
     nuisance = np.random.default_rng(1).normal(0, 1, (1500, 4))[:, donor]
     counts, sheet, effects = datasets.experiment(replicates, features=1500, nuisance=nuisance)
     sheet, changed = sheet.assign(donor=donor + 1), np.ptp(effects, axis=1) > 0
-    paired, plain = (fit(counts, sheet, structure=False, **x).table for x in ({"adjust": "donor"}, {}))
+    paired, plain = (
+        fit(counts, sheet, structure=False, **x).table for x in ({"adjust": "donor"}, {})
+    )
     assert false_share(paired, changed) < 0.09
     assert (paired["fdr"] <= 0.05).sum() > 1.5 * (plain["fdr"] <= 0.05).sum()
 
@@ -133,9 +141,13 @@ def test_statements_of_order_hold(groups):
     result = fit(counts, sheet)
     holds = []
     for order, effect in zip(result.table["order"], effects, strict=True):
-        tiers = [{effect[ord(x) - 65] for x in tier.split("=")} for tier in order.split(">") if tier]
+        tiers = [
+            {effect[ord(x) - 65] for x in tier.split("=")} for tier in order.split(">") if tier
+        ]
         if tiers:
-            holds.append(all(len(t) == 1 for t in tiers) and (np.diff([min(t) for t in tiers]) < 0).all())
+            holds.append(
+                all(len(t) == 1 for t in tiers) and (np.diff([min(t) for t in tiers]) < 0).all()
+            )
     assert len(holds) > 100
     assert np.mean(holds) > 0.94
     np.testing.assert_allclose(result.posteriors.dropna().sum(axis=1), 1)

@@ -3,12 +3,14 @@
 import numpy as np
 import pytest
 
-from pybayseq.kernels.joint.grids import COMPONENTS, SCALES
-from pybayseq.kernels.joint.reduce import Data
+from pybayseq.kernels.joint.grids import SCALES
 from pybayseq.kernels.pool import Pool
 from pybayseq.methods.joint import dispersions, listed, pairs, unlisted
+from pybayseq.methods.joint.data import Data
 from pybayseq.methods.joint.dispersions import GRID, DispersionPrior
 from pybayseq.methods.joint.model import Model
+from pybayseq.methods.rows import Rows
+from pybayseq.model.design import Design
 from pybayseq.model.families import _partitions
 from tests import datasets
 from tests.twins import joint as twin
@@ -29,17 +31,23 @@ def make_model(replicates, median, level, *, rows, covariate=None, zeros=True):
     counts[: rows // 3 * zeros, : replicates[0]] = 0
     counts = counts[counts.any(axis=1)]
     x = np.empty((len(groups), 0)) if covariate is None else np.array(covariate, float)[:, None]
-    p, none = x.shape[1], np.full(len(counts), -1)
-    data = Data(counts, sizes[None], none, groups, x, np.eye(p) / 36, np.zeros(p))
+    repeats, kind = np.ones(len(counts)), np.arange(len(counts))
+    design = Design(tuple(map(str, replicates)), 0, groups, x)
+    data = Data.of(Rows(counts, sizes[None], repeats, kind), design, x[:, :0], np.empty(0))
     prior = DispersionPrior(np.array([0.0, 1]), np.array([weights, weights]) + 1e-40, len(groups))
     logs = dispersions.likelihoods(data, Pool())
-    return Model(data, np.ones(len(counts)), np.arange(len(counts)), prior, logs, bool(p)), weights
+    return Model(data, repeats, kind, prior, logs), weights
 
 
 def assert_same_two_group_posteriors(model, weights, levels, **covariate):
     data = model.data
-    slow = [twin.two_groups(y, data.sizes[0], data.membership, weights, levels, **covariate) for y in data.counts]
-    fast = pairs.component_likelihoods(pairs.pair_profiles(model, [(0, 1)], Pool())[0][:, 0], Pool())
+    slow = [
+        twin.two_groups(y, data.cells.sizes[0], data.membership, weights, levels, **covariate)
+        for y in data.cells.counts
+    ]
+    fast = pairs.component_likelihoods(
+        pairs.pair_profiles(model, [(0, 1)], Pool())[0][:, 0], Pool()
+    )
     prior = np.concatenate([[4], SIZES_OF_EFFECTS, SIZES_OF_EFFECTS])
     fast, slow = (4 * x[:, 0] / (x @ prior) for x in (fast, np.array(slow)))
     assert np.ptp(slow) > 0.2
@@ -48,15 +56,24 @@ def assert_same_two_group_posteriors(model, weights, levels, **covariate):
 
 @pytest.mark.parametrize(
     ("replicates", "median", "level"),
-    [((2, 2), 0.03, 1.0), ((2, 2), 0.5, 2.5), ((3, 6), 0.2, 0.0), ((5, 1), 2.0, 2.0)],
+    [
+        ((2, 2), 0.03, 1.0),
+        ((2, 2), 0.5, 2.5),
+        ((3, 6), 0.2, 0.0),
+        ((5, 1), 2.0, 2.0),
+        ((2, 2), 2.0, 3.0),
+    ],
 )
 def test_two_groups_with_low_counts_and_zeros(replicates, median, level):
     model, weights = make_model(replicates, median, level, rows=15)
-    assert_same_two_group_posteriors(model, weights, np.arange(-24, 100 if median > 1 else 16, 0.035))
+    assert_same_two_group_posteriors(
+        model, weights, np.arange(-24, 100 if median > 1 else 16, 0.035)
+    )
 
 
 @pytest.mark.parametrize(
-    ("replicates", "level", "reach"), [((3, 3), np.log(1e7), 3), ((100, 100), 3.0, 0.5), ((100, 100), np.log(1e7), 0.5)]
+    ("replicates", "level", "reach"),
+    [((3, 3), np.log(1e7), 3), ((100, 100), 3.0, 0.5), ((100, 100), np.log(1e7), 0.5)],
 )
 def test_two_groups_with_high_counts_or_many_samples(replicates, level, reach):
     model, weights = make_model(replicates, 0.05, level, rows=10, zeros=False)
@@ -69,26 +86,35 @@ def test_two_groups_with_high_counts_or_many_samples(replicates, level, reach):
 )
 def test_two_groups_with_a_covariate(batch, median, level):
     model, weights = make_model([len(batch) // 2] * 2, median, level, rows=6, covariate=batch)
-    covariate = {"covariate": np.array(batch), "precision": 1 / 36, "slopes": np.arange(-18, 18, 0.3)}
+    covariate = {
+        "covariate": np.array(batch),
+        "precision": 1 / 36,
+        "slopes": np.arange(-18, 18, 0.3),
+    }
     assert_same_two_group_posteriors(model, weights, np.arange(-22, 14, 0.1), **covariate)
 
 
 def listed_likelihoods(model, patterns):
-    out = np.empty((len(model), len(patterns), COMPONENTS))
     levels = np.empty((len(model), patterns.shape[1], 2))
-    listed.pattern_likelihoods(*model.nodes(slice(None)), *listed._arrange(patterns), 1, levels, out)
+    out = listed._likelihoods(model, slice(None), *listed._arrange(patterns), patterns[:1], levels)
     return out[..., : len(SCALES)]
 
 
 @pytest.mark.parametrize(
-    ("replicates", "median", "level"), [((2, 2, 2), 0.03, 1.5), ((3, 3, 3), 0.5, 3.0), ((3, 2, 1, 3), 0.1, 0.0)]
+    ("replicates", "median", "level"),
+    [((2, 2, 2), 0.03, 1.5), ((3, 3, 3), 0.5, 3.0), ((3, 2, 1, 3), 0.1, 0.0)],
 )
 def test_many_groups(replicates, median, level):
     model, weights = make_model(replicates, median, level, rows=6)
     data, patterns = model.data, np.array(list(_partitions((0,), len(replicates))))
     levels = np.arange(-20, 16, 0.08)
-    slow = [twin.many_groups(y, data.sizes[0], data.membership, weights, levels, patterns) for y in data.counts]
-    fast, slow = (x @ SIZES_OF_EFFECTS for x in (listed_likelihoods(model, patterns), np.array(slow)))
+    slow = [
+        twin.many_groups(y, data.cells.sizes[0], data.membership, weights, levels, patterns)
+        for y in data.cells.counts
+    ]
+    fast, slow = (
+        x @ SIZES_OF_EFFECTS for x in (listed_likelihoods(model, patterns), np.array(slow))
+    )
     fast, slow = (x / x.sum(axis=1, keepdims=True) for x in (fast, slow))
     np.testing.assert_allclose(fast, slow, atol=0.01)
 
@@ -103,9 +129,17 @@ def test_sums_over_the_graph_equal_sums_over_the_list():
     expected /= expected.sum(axis=1, keepdims=True)
     whole = (totals[:, 0] + totals[:, 1:] @ SIZES_OF_EFFECTS)[:, None]
 
-    together = SIZES_OF_EFFECTS @ shares @ (lattice.inside[:, 1] * lattice.inside[:, 3]) + totals[:, 0]
-    np.testing.assert_allclose(together / whole[:, 0], expected @ (patterns[:, 1] == patterns[:, 3]), atol=0.01)
-    found = (unlisted._patterns(paths, lattice.inside)[:, :, None] == patterns).all(axis=3).argmax(axis=2)
+    together = (
+        SIZES_OF_EFFECTS @ shares @ (lattice.inside[:, 1] * lattice.inside[:, 3]) + totals[:, 0]
+    )
+    np.testing.assert_allclose(
+        together / whole[:, 0], expected @ (patterns[:, 1] == patterns[:, 3]), atol=0.01
+    )
+    found = (
+        (unlisted._patterns(paths, lattice.inside)[:, :, None] == patterns)
+        .all(axis=3)
+        .argmax(axis=2)
+    )
     leading = np.take_along_axis(expected, found, axis=1)
     np.testing.assert_allclose(path_values @ SIZES_OF_EFFECTS / whole, leading, atol=0.01)
     np.testing.assert_array_equal(leading.max(axis=1), expected[:, 1:].max(axis=1))

@@ -16,7 +16,9 @@ def terms(*adjust, **columns):
 
 
 def test_groups_sort_as_numbers_or_as_text_and_cross():
-    sheet = pd.DataFrame({"strain": ["wt", "mut", "wt", "mut"], "minute": ["120", "15", "15", "120"]})
+    sheet = pd.DataFrame(
+        {"strain": ["wt", "mut", "wt", "mut"], "minute": ["120", "15", "15", "120"]}
+    )
     assert assign_groups(sheet, ["minute"])[0] == ("15", "120")
     groups, membership = assign_groups(sheet, ["strain", "minute"])
     assert groups == ("mut_15", "mut_120", "wt_15", "wt_120")
@@ -74,7 +76,7 @@ def test_tables_that_are_not_counts_are_refused(spoil, message):
     [
         ({"groups": list("AAAAAA")}, "one group"),
         ({"groups": list("ABCDEF")}, "No group has replicates.*deseq.*edger"),
-        ({"groups": list("AABB")}, "4 group labels for 6 samples"),
+        ({"groups": list("AABB")}, "4 values for 6 samples"),
         ({"groups": list("AAABBB"), "reference": "C"}, "no group 'C'"),
         ({"groups": list("AABBCC"), "patterns": ["A=B|C", "C|B=A"]}, "Duplicate patterns"),
         ({"groups": list("AABBCC"), "patterns": ["A|B"]}, "leaves out 'C'"),

@@ -38,10 +38,14 @@ def test_tmm_and_median_ratio_follow_their_definitions():
     np.testing.assert_allclose(relative(values, "median-ratio"), ratios / stats.gmean(ratios))
 
 
-@pytest.mark.parametrize("method", ["tmm", "median-ratio", "total", "quantile-sum", "upper-quartile"])
+@pytest.mark.parametrize(
+    "method", ["tmm", "median-ratio", "total", "quantile-sum", "upper-quartile"]
+)
 def test_each_finds_the_true_sizes(method):
     counts, sheet, _ = datasets.experiment(features=5000, changed=0)
-    np.testing.assert_allclose(relative(counts, method), sheet["size"] / stats.gmean(sheet["size"]), rtol=0.08)
+    np.testing.assert_allclose(
+        relative(counts, method), sheet["size"] / stats.gmean(sheet["size"]), rtol=0.08
+    )
 
 
 def test_median_ratio_where_every_row_has_a_zero():
@@ -49,7 +53,9 @@ def test_median_ratio_where_every_row_has_a_zero():
     sizes = np.geomspace(0.3, 3, 60)
     values = datasets.draw(rng, np.exp(rng.normal(-1, 0.7, (20_000, 1))) * sizes, 0.5)
     assert not values.all(axis=1).any()
-    np.testing.assert_allclose(relative(values, "median-ratio"), sizes / stats.gmean(sizes), rtol=0.1)
+    np.testing.assert_allclose(
+        relative(values, "median-ratio"), sizes / stats.gmean(sizes), rtol=0.1
+    )
     assert "pools" in library_sizes(values, "median-ratio", Pool())[1][0]
 
 

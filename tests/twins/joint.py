@@ -3,14 +3,16 @@
 import numpy as np
 from scipy import special
 
-from pybayseq.kernels.joint.grids import DIP, SCALES
+from pybayseq.kernels.joint.grids import DEPTH, DIP, SCALES
 from pybayseq.methods.joint.dispersions import GRID
 
 
 def group_curves(y, sizes, groups, log_dispersion, levels):
     """Groups x levels of log likelihood."""
     r, mean = np.exp(-log_dispersion), np.exp(levels)[:, None] * sizes
-    logs = -np.log(y + r) - special.betaln(r, y + 1) - r * np.log1p(mean / r) - y * np.log1p(r / mean)
+    logs = (
+        -np.log(y + r) - special.betaln(r, y + 1) - r * np.log1p(mean / r) - y * np.log1p(r / mean)
+    )
     return np.array([logs[:, groups == j].sum(axis=1) for j in range(groups.max() + 1)])
 
 
@@ -35,19 +37,23 @@ def two_groups(y, sizes, groups, weights, levels, covariate=None, precision=0.0,
     step = levels[1] - levels[0]
     d = step * np.arange(1 - len(levels), len(levels))
     plain = [normal(d, scale) for scale in SCALES]
-    dipped = [(normal(d, scale) - DIP * normal(d, DIP * scale)) / (1 - DIP) for scale in SCALES]
+    dipped = [(normal(d, s) - DEPTH * DIP * normal(d, DIP * s)) / (1 - DEPTH * DIP) for s in SCALES]
     return np.array([profile[len(levels) - 1], *(np.array(plain + dipped) @ profile * step)])
 
 
 def many_groups(y, sizes, groups, weights, levels, patterns):
     """Patterns x scales of likelihood under the components without a dip, to one scale."""
     step = levels[1] - levels[0]
-    blurs = [normal(np.subtract.outer(levels, levels), scale / np.sqrt(2)) * step for scale in SCALES]
+    blurs = [
+        normal(np.subtract.outer(levels, levels), scale / np.sqrt(2)) * step for scale in SCALES
+    ]
     out = np.zeros((len(patterns), len(SCALES)))
     for log_dispersion, weight in zip(GRID[weights > 0], weights[weights > 0], strict=True):
         logs = group_curves(y, sizes, groups, log_dispersion, levels)
         for i, pattern in enumerate(patterns):
             curves = np.exp([logs[pattern == number].sum(axis=0) for number in set(pattern)])
             for rung, blur in enumerate(blurs):
-                out[i, rung] += weight * (curves @ blur if pattern.any() else curves).prod(axis=0).sum()
+                out[i, rung] += (
+                    weight * (curves @ blur if pattern.any() else curves).prod(axis=0).sum()
+                )
     return out / out.max()

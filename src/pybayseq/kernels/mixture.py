@@ -10,9 +10,12 @@ from pybayseq.kernels.lanes import WIDTH, splat, total, vectors, view
 
 def tiled(matrix: Floats, fill: float) -> Floats:
     """Rows x columns as tiles x columns x 16, with `fill` in the rows that complete the last."""
-    padded = np.full((-(-len(matrix) // WIDTH) * WIDTH, matrix.shape[1]), fill)
-    padded[: len(matrix)] = matrix
-    return padded.reshape(-1, WIDTH, matrix.shape[1]).swapaxes(1, 2).copy()
+    whole, rest = divmod(len(matrix), WIDTH)
+    out = np.empty((whole + 1, matrix.shape[1], WIDTH))
+    out[:whole] = matrix[: whole * WIDTH].reshape(whole, WIDTH, matrix.shape[1]).swapaxes(1, 2)
+    out[whole] = fill
+    out[whole, :, :rest] = matrix[whole * WIDTH :].T
+    return out
 
 
 @kernel

@@ -54,3 +54,35 @@ def maximize(
         else:
             weights, reach = twice, max(4.0, reach / 4)
     return weights
+
+
+def newton_weights(likelihoods: Floats, repeats: Floats, extra: Floats) -> Floats:
+    """Maximise sum(repeats log(likelihoods . w)) + sum(extra log w), for a few components.
+
+    It is strictly concave, so there is one answer whatever the start. Subtracting a multiple of
+    sum(w) stands in for the constraint that the weights sum to 1. Components that are nearly alike
+    cost EM thousands of steps; they cost Newton's method nothing.
+    """
+    columns, whole = np.ascontiguousarray(likelihoods.T), repeats.sum() + extra.sum()
+    roots, weights = np.sqrt(repeats), np.full(len(extra), 1 / len(extra))
+
+    def objective(w: Floats) -> float:
+        return float(repeats @ np.log(w @ columns) + extra @ np.log(w) - whole * w.sum())
+
+    for step in range(_MOST_ROUNDS):
+        shares = columns * (roots / (weights @ columns))
+        gradient = weights * (shares @ roots - whole) + extra
+        if step < 3:  # EM, which is safe far from the answer
+            weights = weights + gradient / whole
+            continue
+        curvature = np.outer(weights, weights) * (shares @ shares.T) + np.diag(
+            extra + np.maximum(-gradient, 0)
+        )
+        change = np.linalg.solve(curvature, gradient)  # relative to each weight
+        if change @ gradient < 1e-10:
+            break
+        length, before = min(1, 0.9 / max(-change.min(), 0.1)), objective(weights)
+        while change @ gradient > 1e-4 and objective(weights * (1 + length * change)) < before:
+            length /= 2
+        weights = weights * (1 + length * change)
+    return np.asarray(weights / weights.sum())

@@ -77,11 +77,6 @@ def _with_group_columns(counts: Counts, options: Options) -> tuple[Counts, list[
             "Say which samples to compare: name a column of the sample sheet as group (--group), "
             "or list each sample's label as groups (--groups)."
         )
-    if len(options.groups) != counts.shape[1]:
-        raise InputError(
-            f"There are {len(options.groups)} group labels for {counts.shape[1]} samples: "
-            f"{listing(counts.samples.index)}."
-        )
     return replace(counts, samples=counts.samples.assign(group=options.groups)), ["group"]
 
 

@@ -132,9 +132,7 @@ def set_marginals(
                 for point in range(WIDTH):
                     coefficients += lane(rising, point) * to_series[point]
                 view(series)[0] = coefficients
-                while (
-                    cursors[band] + 1 < starts[band + 1] and highest[cursors[band]] < rates[row]
-                ):
+                while cursors[band] + 1 < starts[band + 1] and highest[cursors[band]] < rates[row]:
                     cursors[band] += 1
                 before = kept
                 for step in (1, -1):

@@ -73,7 +73,7 @@ def log_mass(curve: Curve) -> Lanes:
 
 
 @routine
-def normalized(curve: Curve, power: Lanes) -> Curve:
+def widened(curve: Curve, power: Lanes) -> Curve:
     """The curve to a power, which widens it, with a mass of 1."""
     bare = Curve(curve.rise * power, curve.fall * power, curve.scale, splat(0))
     return Curve(bare.rise, bare.fall, bare.scale, -log_mass(bare))
@@ -92,6 +92,8 @@ def meet(a: Curve, b: Curve) -> Curve:
 
     The peak is the root of a quadratic. A curve's second derivative is -w = -(rise + fall) p q,
     with p = o / (1 + o) = 1 - q, and its third is -w (q - p); so the match has the w-weighted p.
+    The fourth derivatives differ by 6 w var(p), and the height takes up what that does to the
+    integral: Laplace's next term, damped where the curve is too wide for his series.
     """
     rise, fall = a.rise + b.rise, a.fall + b.fall
     h = a.scale * (b.rise - a.fall) + b.scale * (a.rise - b.fall)
@@ -104,6 +106,7 @@ def meet(a: Curve, b: Curve) -> Curve:
     w_a, w_b = (a.rise + a.fall) * p_a * q_a, (b.rise + b.fall) * p_b * q_b
     height = log_shape(a.rise, a.fall, odds_a) + log_shape(b.rise, b.fall, odds_b)
     square = (w_a + w_b) * (w_a + w_b)
+    height -= 0.75 * w_a * w_b * (p_a - p_b) * (p_a - p_b) / (square * (w_a + w_b + 0.2))
     return Curve(
         square / (w_a * q_a + w_b * q_b),
         square / (w_a * p_a + w_b * p_b),

@@ -5,11 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pybayseq.arrays import Floats
-from pybayseq.kernels.elementary import exp, log, rough_exp
+from pybayseq.arrays import Floats, Ints
+from pybayseq.kernels.elementary import log, rough_exp
 from pybayseq.kernels.jit import kernel, routine
 from pybayseq.kernels.joint.grids import LOG_DISPERSIONS, interpolate
-from pybayseq.kernels.joint.reduce import Data, reduce, workspace
 from pybayseq.kernels.lanes import (
     WIDTH,
     Lanes,
@@ -36,18 +35,14 @@ class Prior(NamedTuple):
 
 
 @kernel
-def dispersion_likelihoods(data: Data, table: Floats, out: Floats) -> None:
-    """Rows x 16: the log likelihood at `LOG_DISPERSIONS`, with a free rate for every group.
-
-    Without covariates that is the likelihood conditional on the groups' totals. `table` is
-    `rising_tables` of the sizes.
-    """
-    work, logs = workspace(data), view(LOG_DISPERSIONS)[0]
+def size_terms(counts: Floats, dropped: Ints, table: Floats, out: Floats) -> None:
+    """Rows x 16: the sum of log_rising(y, r) + y log r at `LOG_DISPERSIONS`, tabled in `table`."""
     for row in range(len(out)):
-        y, dropped = data.counts[row], data.dropped[row]
-        value = reduce(data, row, data.membership, exp(logs), work, 0.1, True)
-        value += sum_rising(y[dropped + 1 :], view(table), 0) - work.count.sum() * logs
-        view(out)[row] = value + sum_rising(y[: max(dropped, 0)], view(table), 0)
+        y, count = counts[row], 0.0
+        for i in range(len(y)):
+            count += y[i] if i != dropped[row] else 0
+        value = sum_rising(y[dropped[row] + 1 :], view(table), 0) - count * view(LOG_DISPERSIONS)[0]
+        view(out)[row] = value + sum_rising(y[: max(dropped[row], 0)], view(table), 0)
 
 
 @routine
@@ -109,8 +104,8 @@ def posterior_nodes(
 
 @kernel
 def expected_counts(likelihoods: Floats, repeats: Floats, places: Floats, prior: Floats) -> Floats:
-    """Knots x grid: the posteriors of rows x grid `likelihoods`, shared between their knots."""
-    chunks, out = prior.shape[1] // WIDTH, np.zeros_like(prior)
+    """Knots x grid, flat: the posteriors of rows x grid `likelihoods`, shared between their knots."""
+    chunks, out = prior.shape[1] // WIDTH, aligned(prior.size)
     table, weights, sums, joint = (
         view(likelihoods),
         view(prior),

@@ -35,7 +35,13 @@ LOG_DISPERSIONS = np.linspace(np.log(1e-4), np.log(50), WIDTH)
 # The standard deviation of a difference between sets, in natural logs. Smaller ones could not be
 # told from no difference, and would soak up whatever the model leaves out.
 SCALES = 0.275 * 2.0 ** np.arange(5)
-# Each scale also comes with a dip: times 1 - exp(-d^2 / (2 t^2)), which takes out the Normal of
-# this fraction of its standard deviation. So the learned prior may have its mode away from zero.
-DIP = 0.25
+# Each scale also comes with a dip at zero, so that the learned prior may have its mode elsewhere: it
+# loses DEPTH of a Normal with DIP times its standard deviation and the same height. The dip is not
+# complete because tiny differences always exist, and denying them would overstate "alike".
+DIP, DEPTH = 0.25, 0.75
 COMPONENTS = 2 * len(SCALES)
+
+# So every component is a signed mixture of these Normals: plain ones first, then those with a dip.
+NORMALS = np.concatenate([DIP * SCALES[:2], SCALES])
+_PLAIN, _NARROW = np.eye(len(SCALES), len(NORMALS), 2), np.eye(len(SCALES), len(NORMALS))
+MIXING = np.vstack([_PLAIN, (_PLAIN - DEPTH * DIP * _NARROW) / (1 - DEPTH * DIP)])

@@ -11,11 +11,9 @@ from typing import NamedTuple
 import numpy as np
 
 from pybayseq.arrays import Floats, Ints
-from pybayseq.kernels.elementary import exp, rough_exp
+from pybayseq.kernels.elementary import rough_exp
 from pybayseq.kernels.jit import kernel, routine
-from pybayseq.kernels.joint import curves
 from pybayseq.kernels.joint.grids import SCALES
-from pybayseq.kernels.joint.reduce import Data, reduce, workspace
 from pybayseq.kernels.joint.sets import (
     Pooled,
     Sets,
@@ -23,7 +21,6 @@ from pybayseq.kernels.joint.sets import (
     place_levels,
     pool_sets,
     pooled_space,
-    record_levels,
 )
 from pybayseq.kernels.lanes import (
     WIDTH,
@@ -125,9 +122,7 @@ def _densities(sets: Sets, pooled: Pooled, rung: int, weights: Floats, chosen: I
     scale, depth = SCALES[rung] / math.sqrt(2), len(sets.levels)
     centre, reach = place_levels(sets, pooled, scale)
     for s in chosen:
-        convolve(
-            curves.load(pooled.curves, s), scale, sets, centre, reach, pooled.density, s * depth
-        )
+        convolve(sets, pooled, s, scale, centre, reach)
         factor = weights[s, rung] * rough_exp(pooled.log_mass[s])
         for node in range(depth):
             pooled.density[s * depth + node] *= factor
@@ -136,8 +131,8 @@ def _densities(sets: Sets, pooled: Pooled, rung: int, weights: Floats, chosen: I
 
 @kernel
 def path_sums(
-    data: Data,
-    nodes: Floats,
+    groups: Floats,
+    kept: Floats,
     weights: Floats,
     sets: Sets,
     graph: Graph,
@@ -148,22 +143,20 @@ def path_sums(
     paths: Ints,
     path_values: Floats,
 ) -> None:
-    """For each row: `record_levels`, and the following, all to one scale.
+    """For each row: `pool_sets`'s levels, and the following, all to one scale.
 
     totals       1 + scales: the likelihood of no difference, and the sum over paths at each scale
     shares       scales x sets: the part of those sums from the paths that hold each set
     paths        LEADING x groups: the leading paths' sets, if `paths` is not empty
     path_values  LEADING x scales: their terms in the sums
     """
-    work, pooled, count = workspace(data), pooled_space(sets), len(set_weights)
+    pooled, count = pooled_space(sets), len(set_weights)
     depth, states, every = len(sets.levels), len(graph.starts), np.arange(len(set_weights))
     values, slopes, rest, reached = vectors(count), vectors(count), vectors(states), vectors(states)
     best_values, best_rest = aligned(count), aligned(states)
     for row in range(len(totals)):
         weight, best = rough_exp(view(weights)[row]), 0.0
-        reduce(data, row, data.membership, exp(view(nodes)[row]), work, 1e-2, False)
-        pool_sets(sets, work, data.covariates.shape[1], pooled)
-        record_levels(sets, pooled, weight, levels[row])
+        pool_sets(sets, groups[row], view(kept)[row], weight, pooled, levels[row])
         totals[row, 0] = total(weight * rough_exp(pooled.log_mass[sets.whole]))
         for rung in range(len(SCALES)):
             cell = weight * _densities(sets, pooled, rung, set_weights, every)

@@ -15,8 +15,21 @@ from pybayseq.kernels.elementary import exp, log, log1p, rough_exp
 from pybayseq.kernels.jit import inline, routine
 from pybayseq.kernels.joint import curves
 from pybayseq.kernels.joint.curves import Curve
-from pybayseq.kernels.joint.reduce import Work, precision_kept
-from pybayseq.kernels.lanes import WIDTH, Lanes, Vectors, minimum, splat, sqrt, total, vectors, view
+from pybayseq.kernels.lanes import (
+    WIDTH,
+    Lanes,
+    Vectors,
+    anywhere,
+    maximum,
+    minimum,
+    splat,
+    sqrt,
+    total,
+    vectors,
+    view,
+)
+
+_MILD_SKEW = 0.15  # the terms left out are then about 1% of the density, out to 2.5 deviations
 
 
 class Sets(NamedTuple):
@@ -41,6 +54,8 @@ class Pooled(NamedTuple):
     level: Vectors
     variance: Vectors
     """These two are `curves.location`."""
+    moments: Vectors
+    """Sets x 2: the exact mean and variance, where the set has a count."""
     density: Vectors
     """Sets x vectors of nodes, for one scale."""
 
@@ -53,30 +68,31 @@ def pooled_space(sets: Sets) -> Pooled:
         vectors(count),
         vectors(count),
         vectors(count),
+        vectors(count * 2),
         vectors(count * len(sets.levels)),
     )
 
 
 @routine
-def pool_sets(sets: Sets, work: Work, covariates: int, out: Pooled) -> None:
-    """From the groups' curves, as `reduce` left them."""
-    power = precision_kept(work, covariates, np.arange(sets.groups))
+def pool_sets(
+    sets: Sets, groups: Floats, kept: Lanes, weight: Lanes, out: Pooled, levels: Floats
+) -> None:
+    """From one row's curves. `levels` gets each group's log rate and its variance, on average."""
     for s in range(sets.groups + len(sets.halves)):
         if s < sets.groups:
-            curve = curves.normalized(curves.load(work.curves, s), power)
+            curve = curves.widened(curves.load(view(groups), s), kept)
         else:
             left, right = sets.halves[s - sets.groups, 0], sets.halves[s - sets.groups, 1]
             curve = curves.product(curves.load(out.curves, left), curves.load(out.curves, right))
         curves.store(out.curves, s, curve)
         out.log_mass[s] = curves.log_mass(curve)
         out.level[s], out.variance[s] = curves.location(curve)
-
-
-@routine
-def record_levels(sets: Sets, pooled: Pooled, weight: Lanes, out: Floats) -> None:
-    """Groups x 2: each group's log rate and its variance, averaged over the dispersions."""
-    for j in range(sets.groups):
-        out[j, 0], out[j, 1] = total(weight * pooled.level[j]), total(weight * pooled.variance[j])
+        out.moments[2 * s], out.moments[2 * s + 1] = _moments(curve)
+        if s < sets.groups:
+            levels[s, 0], levels[s, 1] = (
+                total(weight * out.level[s]),
+                total(weight * out.variance[s]),
+            )
 
 
 @routine
@@ -107,32 +123,56 @@ def _trigamma(x: Lanes) -> Lanes:
     return (12 * x + 9.27) / ((x + 0.5) * (12 * x + 9.27) + 1)
 
 
-@routine
-def convolve(
-    curve: Curve, scale: float, sets: Sets, centre: Lanes, reach: Lanes, out: Vectors, at: int
-) -> None:
-    """Write the density at each node, from `out[at]` on."""
-    for node in range(len(sets.levels)):
-        out[at + node] = centre + reach * view(sets.levels)[node]
+@inline
+def _moments(curve: Curve) -> tuple[Lanes, Lanes]:
+    """The mean and the variance of the log rate under a curve that has a count."""
+    left, right = 1 / curve.rise, 1 / curve.fall
+    mean = log(_digamma(curve.rise) / (_digamma(curve.fall) * curve.scale)) + right - left
+    return mean, _trigamma(curve.rise) + _trigamma(curve.fall) + left * left + right * right
+
+
+@inline
+def convolve(sets: Sets, pooled: Pooled, s: int, scale: float, centre: Lanes, reach: Lanes) -> None:
+    """Write set s's density at each node. A narrow curve needs only Edgeworth's first term."""
+    curve, out, depth = curves.load(pooled.curves, s), pooled.density, len(sets.levels)
+    nodes, at = view(sets.levels), s * depth
+    mean, variance = pooled.moments[2 * s], pooled.moments[2 * s + 1]
+    inverse = 1 / sqrt(variance + scale * scale)
+    if curves.is_seen(curve) and not anywhere(
+        variance * variance * inverse * inverse * inverse > _MILD_SKEW
+    ):
+        skew = variance * (1 / curve.fall - 1 / curve.rise) * inverse * inverse * inverse / 6
+        first, step, height = (
+            (centre - mean) * inverse,
+            reach * inverse,
+            inverse / math.sqrt(2 * math.pi),
+        )
+        for node in range(depth):
+            z = first + step * nodes[node]
+            out[at + node] = (
+                height * rough_exp(-0.5 * z * z) * maximum(1 + skew * z * (z * z - 3), 0.1)
+            )
+        return
+    for node in range(depth):
+        out[at + node] = centre + reach * nodes[node]
     if curves.is_seen(curve):
-        _match_cumulants(curve, scale, out, at, at + len(sets.levels))
+        _match_cumulants(curve, mean, variance, scale, out, at, at + depth)
     else:
-        _blur_edge(curve, scale, out, at, at + len(sets.levels))
+        _blur_edge(curve, scale, out, at, at + depth)
 
 
 @routine
-def _match_cumulants(curve: Curve, scale: float, levels: Vectors, start: int, stop: int) -> None:
+def _match_cumulants(
+    curve: Curve, mean: Lanes, variance: Lanes, scale: float, levels: Vectors, start: int, stop: int
+) -> None:
     """Take the density as a curve with exponents (A v, B v) of x / v, whose tails have slopes A, B.
 
     Multiplying both slopes by the gain in variance keeps the third cumulant; the stretch v then
     gives the right variance, and a shift the right mean. Slopes past 300 / s change nothing but
     the rounding error.
     """
-    rise, fall = curve.rise, curve.fall
-    variance = _trigamma(rise) + _trigamma(fall) + 1 / (rise * rise) + 1 / (fall * fall)
-    mean = log(_digamma(rise) / (_digamma(fall) * curve.scale)) + 1 / fall - 1 / rise
     gain = 1 + scale * scale / variance
-    a, b = minimum(rise * gain, 300 / scale), minimum(fall * gain, 300 / scale)
+    a, b = minimum(curve.rise * gain, 300 / scale), minimum(curve.fall * gain, 300 / scale)
     target = variance + scale * scale - 1 / (a * a) - 1 / (b * b)
     v = target * a * b / (a + b) + sqrt(target / 3.3)
     for _ in range(3):  # Newton's method; the variance grows as a power of v between 1 and 2
@@ -164,6 +204,6 @@ def _blur_edge(curve: Curve, scale: float, levels: Vectors, start: int, stop: in
 
 def level_nodes(groups: int, copies: int) -> tuple[Floats, float]:
     """`Sets.levels` and `Sets.spacing`. The trapezoid rule needs a step of 1.6 s / sqrt(groups)."""
-    count = copies * math.ceil(max(12, 4.75 * math.sqrt(groups)) / copies)
+    count = 4 * max(3, round(4.75 * math.sqrt(groups) / 4 + 0.35))
     nodes, step = np.linspace(-1, 1, count, retstep=True)
     return np.repeat(nodes, WIDTH // copies).reshape(-1, WIDTH), float(step * copies)

@@ -1,17 +1,17 @@
 """Learn how dispersion varies with abundance, and integrate each feature's dispersion out."""
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 
 import numpy as np
 
-from pybayseq.arrays import Floats, Ints, row_sums
+from pybayseq.arrays import Floats
 from pybayseq.kernels.joint import dispersion as kernels
 from pybayseq.kernels.joint.grids import FINE, LOG_DISPERSIONS, lagrange
-from pybayseq.kernels.joint.reduce import Data
 from pybayseq.kernels.lanes import WIDTH
 from pybayseq.kernels.pool import Pool, block_size
 from pybayseq.kernels.rising import rising_tables
+from pybayseq.methods.joint.data import Data
 
 GRID = np.linspace(LOG_DISPERSIONS[0], LOG_DISPERSIONS[-1], FINE)
 _LEARNED_FROM = 8000  # rows
@@ -21,31 +21,30 @@ _BORROWED = 20  # features' worth of its neighbours' distribution that each knot
 _ROUNDS = 40
 
 
-def take(data: Data, rows: slice | Ints) -> Data:
-    sizes = data.sizes[rows] if len(data.sizes) > 1 else data.sizes
-    return data._replace(counts=data.counts[rows], sizes=sizes, dropped=data.dropped[rows])
-
-
-def fit_cost(data: Data) -> float:
-    """Roughly the nanoseconds that one fit of one row takes."""
-    n, p = data.covariates.shape
-    return float(300 + n * (20 + 30 * p) + p**3)
-
-
 def likelihoods(data: Data, pool: Pool) -> Floats:
-    """Rows x 16, from `kernels.dispersion_likelihoods`."""
-    table, out = rising_tables(np.exp(-LOG_DISPERSIONS)[None]), np.empty((len(data.counts), WIDTH))
+    """Rows x 16: the log likelihood at `LOG_DISPERSIONS`, with a free rate for every group.
+
+    Without covariates that is the likelihood conditional on the groups' totals. With them, each
+    row's best coefficients are left in `data` as the start of later fits.
+    """
+    out = np.empty((len(data), WIDTH))
 
     def work(block: slice) -> None:
-        kernels.dispersion_likelihoods(take(data, block), table, out[block])
+        part = data[block]
+        kernels.size_terms(part.cells.counts, part.cells.dropped, _table(), out[block])
+        found = part.reduce(
+            np.tile(LOG_DISPERSIONS, (len(part), 1)), tilts=out[block], tolerance=2.0
+        )
+        out[block] += found.values
+        part.cells.starts[:] = found.starts
 
-    pool.map("dispersions", work, len(out), block_size(fit_cost(data)))
+    pool.map("dispersions", work, len(out), block_size(2 * data.cost))
     return out
 
 
-def abundance(data: Data) -> Floats:
-    """The log of each row's mean normalised count."""
-    return np.log(row_sums(data.counts) / row_sums(data.sizes))
+@cache
+def _table() -> Floats:
+    return rising_tables(np.exp(-LOG_DISPERSIONS)[None])
 
 
 @dataclass(frozen=True)
@@ -76,7 +75,7 @@ class DispersionPrior:
         near = np.exp(-np.abs(np.subtract.outer(np.arange(count), np.arange(count))))
         weights = np.full((count, FINE), 1 / FINE)
         for _ in range(_ROUNDS):
-            counts = kernels.expected_counts(fine, repeats, places, weights)
+            counts = kernels.expected_counts(fine, repeats, places, weights).reshape(count, FINE)
             counts += _BORROWED * _shares(near @ counts) + 0.1 / FINE
             weights = _shares(counts @ blur)
         return cls(knots, weights, samples)
@@ -108,7 +107,7 @@ class DispersionPrior:
         """Rows x 16 log dispersions and log weights, for each row's posterior."""
         nodes, weights = np.empty_like(logs), np.empty_like(logs)
         kernels.posterior_nodes(
-            self._grid, logs, self._places(abundance(data)), copies, nodes, weights
+            self._grid, logs, self._places(data.abundance), copies, nodes, weights
         )
         return nodes, weights
 

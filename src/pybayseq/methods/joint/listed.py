@@ -9,7 +9,6 @@ from pybayseq.kernels.joint.grids import COMPONENTS
 from pybayseq.kernels.joint.listed import Listing, pattern_likelihoods
 from pybayseq.kernels.joint.sets import Sets
 from pybayseq.kernels.pool import Pool, block_size
-from pybayseq.methods.joint.dispersions import fit_cost
 from pybayseq.methods.joint.many import PatternFit, build_sets, ranks_of
 from pybayseq.methods.joint.model import Model
 from pybayseq.methods.joint.weights import learn_weights
@@ -19,9 +18,6 @@ from pybayseq.model.posteriors import Posteriors
 
 _CELLS = 1_000_000  # rows x patterns x components, for learning the components' weights
 _FEWEST_ROWS = 400
-# A dip is never trusted all the way to zero. Tiny real differences always exist, and without them
-# in the prior, patterns would claim too surely that groups are alike.
-_FLOOR = 0.25
 
 
 def fit_listed(
@@ -30,14 +26,12 @@ def fit_listed(
     """The sizes of effects are learned from a sample of rows, then the patterns' priors from all."""
     order = np.argsort(patterns.any(axis=1), kind="stable")  # no difference first
     sets, listing = _arrange(patterns[order])
-    refitted = len(patterns) if model.adjusted else 1
-    cost = (1 + refitted) * fit_cost(model.data) + 800 * len(sets.halves) + 100 * len(listing.gaps)
+    refitted = patterns[order][: None if model.data.adjusted else 1]
+    cost = (1 + len(refitted)) * model.data.cost + 800 * len(sets.halves) + 100 * len(listing.gaps)
     levels = np.empty((len(model), len(groups), 2))
 
     def evaluate(block: slice) -> Floats:
-        out = np.empty((block.stop - block.start, len(patterns), COMPONENTS))
-        pattern_likelihoods(*model.nodes(block), sets, listing, refitted, levels[block], out)
-        return out
+        return _likelihoods(model, block, sets, listing, refitted, levels[block])
 
     step = block_size(cost / 4)
     sampled = min(
@@ -48,9 +42,6 @@ def fit_listed(
     flat = sample.reshape(sampled, -1)[:, COMPONENTS - 1 :]
     _, components = learn_weights(flat, model.repeats[:sampled], COMPONENTS, pool, fixed)
 
-    plain, dipped = components.reshape(2, -1)
-    components = np.concatenate([plain + _FLOOR * dipped, (1 - _FLOOR) * dipped])
-
     values = np.empty((len(model), len(patterns)))
 
     def mix(block: slice) -> None:
@@ -59,7 +50,7 @@ def fit_listed(
     pool.map("patterns", mix, len(model), step)
     priors = learn_weights(values, model.repeats, 1, pool)[0] if fixed is None else fixed
     apart = (
-        (listing.patterns[:, :, None] != listing.patterns[:, None, :])
+        (patterns[order][:, :, None] != patterns[order][:, None, :])
         .reshape(len(patterns), -1)
         .astype(float)
     )
@@ -72,8 +63,23 @@ def fit_listed(
         ranks[block] = ranks_of((part @ apart).reshape(-1, len(groups), len(groups)), levels[block])
 
     pool.map("orders", conclude, len(model), block_size(1000 + apart.size / 10))
-    named = dict(zip(pattern_names(listing.patterns, groups), priors.tolist(), strict=True))
+    named = dict(zip(pattern_names(patterns[order], groups), priors.tolist(), strict=True))
     return PatternFit(Posteriors(patterns, values), alike, ranks, components, named)
+
+
+def _likelihoods(
+    model: Model, block: slice, sets: Sets, listing: Listing, refitted: Ints, levels: Floats
+) -> Floats:
+    data, nodes, weights = model.nodes(block)
+    apart = data.reduce(nodes, comparisons=np.arange(sets.groups)[None], tilts=weights)
+    refits = np.array(
+        [data.reduce(nodes, sets=p[data.membership], tilts=weights).values for p in refitted]
+    )
+    out = np.zeros((len(data), len(listing.set_starts) - 1, COMPONENTS))
+    pattern_likelihoods(
+        apart.curves, apart.kept, weights, refits - apart.values, sets, listing, levels, out
+    )
+    return out
 
 
 def _arrange(patterns: Ints) -> tuple[Sets, Listing]:
@@ -84,7 +90,7 @@ def _arrange(patterns: Ints) -> tuple[Sets, Listing]:
     gaps = [
         [pairs.setdefault(pair, len(pairs)) for pair in combinations(part, 2)] for part in parts
     ]
-    return sets, Listing(patterns, *_flatten(parts), *_flatten(gaps), np.array(list(pairs)))
+    return sets, Listing(*_flatten(parts), *_flatten(gaps), np.array(list(pairs)))
 
 
 def _flatten(lists: list[list[int]]) -> tuple[Ints, Ints]:

@@ -4,58 +4,65 @@ import math
 
 import numpy as np
 
-from pybayseq.arrays import Floats, Ints
-from pybayseq.kernels.joint.reduce import Data
+from pybayseq.arrays import Floats, Ints, row_sums
+from pybayseq.kernels.joint.reduce import Cells
 from pybayseq.kernels.pool import Pool, block_size
 from pybayseq.methods.joint import dispersions
-from pybayseq.methods.joint.dispersions import DispersionPrior, abundance, take
+from pybayseq.methods.joint.data import Data
+from pybayseq.methods.joint.dispersions import DispersionPrior
 
 _CHANCE = 1e-4  # prior probability that a count is wild
 _RANGE = 10.0  # a wild count is uniform over this many natural logs
-_SUSPECT = 12.0  # squared residual, in typical variances, below which no count is worth trying
+_SUSPECT = 16.0  # squared residual, in typical variances, below which no count is worth trying
 
 
 def drop_outliers(
     data: Data, logs: Floats, prior: DispersionPrior, design: Floats, pool: Pool
 ) -> None:
-    """Set `data.dropped`, and update the dispersion likelihoods `logs` to match."""
+    """Try each row without its most suspect count, and `drop` that if it is more likely wild."""
     basis = np.linalg.qr(design)[0]
     freedom = 1 - (basis**2).sum(axis=1)
     weights = np.where(freedom > 1e-6, 1 / np.maximum(freedom, 1e-6), 0)
     typical = np.log(prior.quantiles([0.5])[:, 0])
 
     def work(block: slice) -> None:
-        part = take(data, block)
-        levels = abundance(part)
+        part = data[block]
+        levels = part.abundance
         variances = np.exp(np.interp(levels, prior.knots, typical))
-        rows, samples = _suspects(part, basis, weights, variances)
-        trial = take(part, rows)._replace(dropped=samples)
+        rows, samples = _suspects(part.cells, basis, weights, variances)
+        trial = part[rows].with_cells(dropped=samples)
         without = dispersions.likelihoods(trial, Pool())
-        counts = trial.counts[np.arange(len(rows)), samples]
+        counts = trial.cells.counts[np.arange(len(rows)), samples]
         ordinary = prior.evidence(logs[block][rows], levels[rows])
-        ordinary -= [math.lgamma(count + 1) for count in counts]
+        ordinary -= list(map(math.lgamma, (counts + 1).tolist()))
         wild = prior.evidence(without, levels[rows]) + np.log(_CHANCE / (_RANGE * (counts + 0.5)))
-        chosen = wild > ordinary
-        part.dropped[rows[chosen]], logs[block][rows[chosen]] = samples[chosen], without[chosen]
+        drop(part, logs[block], rows[wild > ordinary], samples[wild > ordinary])
 
     pool.map("outliers", work, len(logs), block_size(200 + 15 * len(design)))
 
 
-def _suspects(data: Data, basis: Floats, weights: Floats, dispersions: Floats) -> tuple[Ints, Ints]:
+def drop(data: Data, logs: Floats, rows: Ints, samples: Ints) -> None:
+    """Leave these cells out of `data` and of the dispersion likelihoods `logs`."""
+    data.cells.dropped[rows] = samples
+    part = data[rows]
+    logs[rows] = dispersions.likelihoods(part, Pool())
+    data.cells.starts[rows] = part.cells.starts
+
+
+def _suspects(
+    cells: Cells, basis: Floats, weights: Floats, dispersions: Floats
+) -> tuple[Ints, Ints]:
     """Rows with a large studentised residual in logs, and the sample that has it.
 
-    The two samples of a group or pair have equal residuals; the one further from the rest is blamed.
+    The two samples of a group or pair have equal residuals, so the one further from the rest of the
+    row is blamed.
     """
-    logs = np.log((data.counts + 0.5) / data.sizes)
+    logs = np.log((cells.counts + 0.5) / cells.sizes)
     fitted = logs @ basis @ basis.T
     scores = (logs - fitted) ** 2 * weights
-    rows = np.flatnonzero(scores.max(axis=1) > _SUSPECT * dispersions)
-    logs, scores = logs[rows], scores[rows]
-    distances = np.abs(logs - np.median(logs, axis=1, keepdims=True))
-    samples = (scores * (1 + 1e-6 * distances)).argmax(axis=1)
-    expected = (
-        np.exp(fitted[rows, samples]) * np.broadcast_to(data.sizes, fitted.shape)[rows, samples]
-    )
-    others = data.counts[rows].sum(axis=1) > data.counts[rows, samples]
-    kept = others & (scores.max(axis=1) > _SUSPECT * (dispersions[rows] + 1 / (expected + 2)))
+    noise = dispersions[:, None] + 1 / (np.exp(fitted) * cells.sizes + 2)
+    rows = np.flatnonzero(row_sums((scores > _SUSPECT * noise).astype(float)))
+    distances = np.abs(logs[rows] - np.median(logs[rows], axis=1)[:, None])
+    samples = (scores[rows] * (1 + 1e-6 * distances)).argmax(axis=1)
+    kept = row_sums(cells.counts[rows]) > cells.counts[rows, samples]  # some other count is left
     return rows[kept], samples[kept]

@@ -4,27 +4,63 @@ import math
 
 import numpy as np
 
-from pybayseq.arrays import Floats
+from pybayseq.arrays import Floats, Ints, row_sums
 from pybayseq.kernels.joint import difference
-from pybayseq.kernels.joint.grids import COMPONENTS
+from pybayseq.kernels.joint.grids import COMPONENTS, MIXING, NORMALS
+from pybayseq.kernels.lanes import WIDTH
 from pybayseq.kernels.pool import Pool, block_size
-from pybayseq.methods.joint.dispersions import fit_cost
+from pybayseq.methods.joint.data import Data
 from pybayseq.methods.joint.model import Model
+
+_SKEWED = 10.0  # a curve with an exponent below this
 
 
 def pair_profiles(model: Model, pairs: list[tuple[int, int]], pool: Pool) -> tuple[Floats, Floats]:
     """Rows x pairs x `difference.PROFILE`, and each row's posterior dispersion."""
-    out, dispersions = np.empty((len(model), len(pairs), difference.PROFILE)), np.empty(len(model))
+    out = np.empty((len(model), len(pairs), difference.PROFILE))
+    dispersions, chosen = np.empty(len(model)), np.array(pairs)
+    two = model.data.membership[-1] == 1
 
     def work(block: slice) -> None:
         data, nodes, weights = model.nodes(block)
-        difference.profiles(data, nodes, weights, np.array(pairs), model.adjusted, out[block])
         dispersions[block] = np.exp(np.einsum("ij,ij->i", np.exp(weights), nodes))
+        apart = data.reduce(nodes, comparisons=chosen, tilts=weights if two else weights[:0])
+        anchors = np.full_like(nodes, np.nan)
+        if two:
+            rows = _doubtful(data, apart.curves)
+            anchors[rows] = _one_set(data[rows], nodes[rows]) - apart.values[rows]
+        difference.profiles(apart.curves, apart.kept, weights, chosen, anchors, out[block])
+        if two and data.adjusted:
+            _refit(data, nodes, weights - apart.values, out[block, 0])
 
-    pool.map(
-        "differences", work, len(model), block_size(2 * fit_cost(model.data) + 1500 * len(pairs))
-    )
+    cost = 2 * model.data.cost + 1500 * len(pairs)
+    pool.map("differences", work, len(model), block_size(cost))
     return out, dispersions
+
+
+def _doubtful(data: Data, curves: Floats) -> Ints:
+    """The rows whose curves are checked by a fit at d = 0: skewed ones, or all if `adjusted`."""
+    if data.adjusted:
+        return np.arange(len(data))
+    rise, fall = curves[:, :, :2, WIDTH // 2].T
+    return np.flatnonzero(np.minimum(rise, fall).min(axis=0) < _SKEWED)
+
+
+def _one_set(data: Data, nodes: Floats) -> Floats:
+    return data.reduce(nodes, sets=np.zeros_like(data.membership), tilts=nodes).values
+
+
+def _refit(data: Data, nodes: Floats, weights: Floats, profiles: Floats) -> None:
+    """Where the curves missed and the row's answer is in doubt, fit each point of its profile."""
+    d = difference
+    rows = np.flatnonzero((profiles[:, d.MISS] > 0.1) & (profiles[:, d.AT_ZERO] > -12))
+    points = profiles[rows, d.CENTRE, None] + profiles[rows, d.SPREAD, None] * d.COARSE
+    repeated = np.repeat(rows, WIDTH)
+    part = data[repeated]
+    part = part.with_cells(sizes=part.cells.sizes * np.exp(np.outer(points, data.membership)))
+    values = _one_set(part, nodes[repeated]) + weights[repeated]
+    top = values.max(axis=1, keepdims=True)
+    profiles[rows, :WIDTH] = (top[:, 0] + np.log(row_sums(np.exp(values - top)))).reshape(-1, WIDTH)
 
 
 def component_likelihoods(profiles: Floats, pool: Pool) -> Floats:
@@ -32,7 +68,9 @@ def component_likelihoods(profiles: Floats, pool: Pool) -> Floats:
     out = np.empty((len(profiles), 1 + COMPONENTS))
 
     def work(block: slice) -> None:
-        difference.component_likelihoods(profiles[block], out[block])
+        normals = np.empty((len(out[block]), 1 + len(NORMALS)))
+        difference.normal_likelihoods(profiles[block], normals)
+        out[block, 0], out[block, 1:] = normals[:, 0], np.maximum(normals[:, 1:] @ MIXING.T, 1e-200)
 
     pool.map("differences", work, len(out), block_size(300))
     return out
@@ -44,7 +82,7 @@ def summarize(profiles: Floats, components: Floats, pool: Pool, threshold: float
 
     def work(block: slice) -> None:
         part = np.ascontiguousarray(profiles[block])
-        difference.summaries(part, components, threshold * math.log(2), out[block])
+        difference.summaries(part, components @ MIXING, threshold * math.log(2), out[block])
 
     pool.map("fold changes", work, len(out), block_size(500))
     out[:, [difference.MEAN, difference.LOW, difference.HIGH]] /= math.log(2)

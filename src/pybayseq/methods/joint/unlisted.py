@@ -80,9 +80,10 @@ class _Lattice:
         )
         path_values = np.zeros((rows, LEADING, rungs))
         data, nodes, node_weights = self.model.nodes(block, _COPIES)
+        apart = data.reduce(nodes, comparisons=np.arange(k)[None])
         path_sums(
-            data,
-            nodes,
+            apart.curves,
+            apart.kept,
             node_weights,
             self.sets,
             self.graph,

@@ -1,0 +1,92 @@
+"""Rows of counts with the model of their means, and their reduction to curves."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from pybayseq.arrays import Floats, Ints, row_sums
+from pybayseq.kernels.joint.curves import SLOTS
+from pybayseq.kernels.joint.newton import Covariates
+from pybayseq.kernels.joint.reduce import Cells, Reduced, reduce_rows
+from pybayseq.kernels.lanes import WIDTH
+from pybayseq.methods.rows import Rows
+from pybayseq.model.design import Design
+
+_COVARIATE_SCALE = 3.0  # prior standard deviation of the covariates' effect on a log mean: wide
+_NO_COMPARISONS, _NO_TILTS = np.empty((0, 0), np.int64), np.empty((0, WIDTH))
+
+
+@dataclass(frozen=True, eq=False)
+class Data:
+    cells: Cells
+    covariates: Covariates
+    membership: Ints
+    adjusted: bool
+    """Whether some of the covariates are the user's."""
+
+    @classmethod
+    def of(cls, rows: Rows, design: Design, directions: Floats, precisions: Floats) -> "Data":
+        """The user's covariates get Zellner's prior, which does not depend on their coding."""
+        n, given = design.covariates.shape
+        p = given + len(precisions)
+        centred = design.covariates - design.covariates.mean(axis=0)
+        values, precision = np.zeros((p, -(-n // 4) * 4)), np.zeros((p, p))
+        values[:, :n] = np.hstack([design.covariates, directions]).T
+        precision[:given, :given] = centred.T @ centred * given / (n * _COVARIATE_SCALE**2)
+        return cls(
+            Cells(rows.counts, rows.sizes, np.full(len(rows), -1), np.zeros((len(rows), p))),
+            Covariates(values, precision, np.concatenate([np.zeros(given), precisions])),
+            design.membership,
+            given > 0,
+        )
+
+    def __len__(self) -> int:
+        return len(self.cells.counts)
+
+    def __getitem__(self, rows: slice | Ints) -> "Data":
+        counts, sizes, dropped, starts = self.cells
+        return self.with_cells(
+            counts=counts[rows],
+            sizes=sizes[rows] if len(sizes) > 1 else sizes,
+            dropped=dropped[rows],
+            starts=starts[rows],
+        )
+
+    def with_cells(self, **arrays: Floats | Ints) -> "Data":
+        return replace(self, cells=self.cells._replace(**arrays))  # type: ignore[arg-type]
+
+    @property
+    def abundance(self) -> Floats:
+        """The log of each row's mean normalised count."""
+        return np.log(row_sums(self.cells.counts) / row_sums(self.cells.sizes))
+
+    @property
+    def cost(self) -> float:
+        """Roughly the nanoseconds that one fit of one row takes."""
+        p, n = self.covariates.values.shape
+        return float(300 + n * (15 + 12 * p) + p**3)
+
+    def reduce(
+        self,
+        nodes: Floats,
+        *,
+        sets: Ints | None = None,
+        comparisons: Ints = _NO_COMPARISONS,
+        tilts: Floats = _NO_TILTS,
+        tolerance: float | None = None,
+    ) -> Reduced:
+        """`reduce_rows`, by default with a set for each group.
+
+        The last Newton step gains less than `tolerance`, and leaves about its square to gain. The
+        user's covariates, with their wide prior, need the tighter one.
+        """
+        sets = self.membership if sets is None else sets
+        tolerance = tolerance or (0.02 if self.adjusted else 0.3)
+        out = Reduced(
+            np.empty((len(self), sets.max() + 1, SLOTS, WIDTH)),
+            np.empty((len(self), len(comparisons), WIDTH)),
+            np.empty((len(self), WIDTH)),
+            np.empty_like(self.cells.starts),
+        )
+        reduce_rows(self.cells, self.covariates, sets, comparisons, nodes, tilts, tolerance, out)
+        return out
