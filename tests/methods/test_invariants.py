@@ -85,7 +85,7 @@ def test_order_and_threads_do_not_matter(method, replicates, seed):
     pd.testing.assert_frame_equal(
         fit(counts, sheet, method, threads=3).table, expected, check_exact=True
     )
-    found = fit(shuffled, sheet[::-1], method).table.loc[counts.index]
+    found = fit(shuffled, sheet[::-1], method).table.loc[expected.index]
     pd.testing.assert_frame_equal(found, expected, rtol=1e-6, atol=1e-7)
 
 
@@ -94,9 +94,9 @@ def test_relabelling_only_relabels(method, replicates):
     counts, sheet, _ = datasets.experiment(replicates)
     renamed = sheet.assign(group=sheet["group"].map({"A": "z", "B": "y", "C": "x"}))
     first, second = fit(counts, sheet, method), fit(counts, renamed, method)
-    np.testing.assert_allclose(evidence(first), evidence(second), atol=1e-3)
+    np.testing.assert_allclose(evidence(first), evidence(second), atol=1e-5)
     np.testing.assert_allclose(
-        first.contrast("B", "A")["log2fc"], second.contrast("y", "z")["log2fc"], atol=1e-3
+        first.contrast("B", "A")["log2fc"], second.contrast("y", "z")["log2fc"], atol=1e-5
     )
 
 

@@ -48,8 +48,9 @@ def assert_same_two_group_posteriors(model, weights, levels, **covariate):
     fast = pairs.component_likelihoods(
         pairs.pair_profiles(model, [(0, 1)], Pool())[0][:, 0], Pool()
     )
-    prior = np.concatenate([[4], SIZES_OF_EFFECTS, SIZES_OF_EFFECTS])
-    fast, slow = (4 * x[:, 0] / (x @ prior) for x in (fast, np.array(slow)))
+    prior = np.outer([0.2, 0.8], np.tile(SIZES_OF_EFFECTS, 2)) / 4
+    fast = fast[0] / (fast[0] + np.einsum("wrc,wc->r", fast[1], prior))
+    slow = np.array([alike / (alike + (halves * prior).sum()) for alike, halves in slow])
     assert np.ptp(slow) > 0.2
     np.testing.assert_allclose(fast, slow, atol=0.01)
 

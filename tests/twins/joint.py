@@ -21,7 +21,7 @@ def normal(x, scale):
 
 
 def two_groups(y, sizes, groups, weights, levels, covariate=None, precision=0.0, slopes=(0.0,)):
-    """The likelihood of no difference and of each component, to one scale.
+    """The likelihood of no difference, and (down, up) x components, to one scale.
 
     `weights` is the prior on `GRID`, and `levels` an even grid of log rates.
     """
@@ -38,7 +38,10 @@ def two_groups(y, sizes, groups, weights, levels, covariate=None, precision=0.0,
     d = step * np.arange(1 - len(levels), len(levels))
     plain = [normal(d, scale) for scale in SCALES]
     dipped = [(normal(d, s) - DEPTH * DIP * normal(d, DIP * s)) / (1 - DEPTH * DIP) for s in SCALES]
-    return np.array([profile[len(levels) - 1], *(np.array(plain + dipped) @ profile * step)])
+    halves = [
+        np.array(plain + dipped) @ (profile * (1 + way * np.sign(d))) * step for way in (-1, 1)
+    ]
+    return profile[len(levels) - 1], np.array(halves)
 
 
 def many_groups(y, sizes, groups, weights, levels, patterns):

@@ -24,7 +24,10 @@ class Rows:
 
     @classmethod
     def of(cls, counts: Floats, sizes: Floats, pool: Pool, *, zeros: bool = True) -> "Rows":
-        first, kind = distinct_rows(np.hstack([counts, sizes]) if len(sizes) > 1 else counts, pool)
+        first, kind = distinct_rows(counts, pool)
+        if len(sizes) > 1:  # equal counts are not equal work then, but still set the order
+            first = np.lexsort((row_sums(np.log(sizes) ** 2), kind))
+            kind = first.argsort()
         repeats = np.bincount(kind).astype(float)
         if not zeros:
             kept = row_sums(counts)[first] > 0

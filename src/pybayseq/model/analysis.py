@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from pybayseq.arrays import Floats
+from pybayseq.arrays import Floats, Ints
 from pybayseq.errors import InputError, UsageError
 from pybayseq.model import fdr as rates
 from pybayseq.model import tables
@@ -99,23 +99,27 @@ class Analysis:
         `prob` is the probability ranked by. `fdr` and `fwer` are the false discovery rate and the
         family-wise error of the list that ends at each row; the keywords cut the list by them.
         """
-        table = self.table
+        table, prob = self.table, None
         if self.outcome.posteriors is None and pattern is None:
-            key = table["pvalue"].to_numpy()
-            table = table.assign(fwer=rates.holm(key))
+            table = table.assign(fwer=rates.holm(table["pvalue"].to_numpy()))
         else:
             prob = table["prob_de"].to_numpy() if pattern is None else self.probability(pattern)
             table = table.assign(
                 prob=prob, fdr=rates.bayesian_fdr(prob), fwer=rates.bayesian_fwer(prob)
             )
-            key = -prob
-        changes = [name for name in self.outcome.columns if name.startswith("log2fc")]
-        size = np.abs(table[["log2fc"] if "log2fc" in changes else changes].to_numpy()).sum(axis=1)
-        table = table.iloc[np.lexsort((-size, key))[: np.count_nonzero(~np.isnan(key))]]
+        table = table.iloc[self.ranked(prob)]
         for column, level in ("fdr", fdr), ("fwer", fwer):
             if level is not None:
                 table = table[table[column] <= level]
         return table.iloc[:n]
+
+    def ranked(self, probability: Floats | None) -> Ints:
+        """The rows with a result, by this probability or else by p-value; of equals, larger changes first."""
+        columns = self.outcome.columns
+        key = columns["pvalue"] if probability is None else -probability
+        changes = ["log2fc"] if "log2fc" in columns else self.experiment.design.comparisons
+        size = sum((np.abs(columns[x]) for x in changes if x in columns), np.zeros(len(key)))
+        return np.lexsort((-size, key))[: np.count_nonzero(~np.isnan(key))]
 
     def probability(self, pattern: str | Sequence[str]) -> Floats:
         """Each feature's probability of a pattern, or of any of several."""

@@ -1,6 +1,7 @@
 """What a method returns."""
 
 from dataclasses import dataclass, field
+from itertools import combinations
 from typing import Any
 
 from pybayseq.arrays import Array, Floats
@@ -30,3 +31,17 @@ class Outcome:
     posteriors: Posteriors | None = None
     library_sizes: Floats | None = None
     """Set by a method that refines the library sizes."""
+
+    def probability_alike(self, first: int, second: int) -> Floats:
+        """Each feature's probability that two groups are in one set.
+
+        Where only the leading patterns are kept, `state["differ"]` has it, for features x pairs.
+        """
+        assert self.posteriors is not None
+        patterns = self.posteriors.patterns
+        if self.posteriors.index is None:
+            return self.posteriors.sum_over(patterns[:, first] == patterns[:, second])
+        pair = list(combinations(range(patterns.shape[1]), 2)).index(
+            (min(first, second), max(first, second))
+        )
+        return 1 - self.state["differ"][:, pair].astype(float)

@@ -47,7 +47,7 @@ def samples_table(experiment: Experiment) -> pd.DataFrame:
     )
     if "group" in sheet and list(sheet["group"]) == list(table["group"]):
         sheet = sheet.drop(columns="group")
-    return table.join(sheet, rsuffix="_input")
+    return table.join(sheet.rename(columns={name: f"{name}_input" for name in table.columns}))
 
 
 def posteriors_table(experiment: Experiment, posteriors: Posteriors) -> pd.DataFrame:

@@ -36,7 +36,7 @@ _REACH = 3.2  # in t: 12 standard errors
 COARSE = np.sinh(np.linspace(-_REACH, _REACH, WIDTH))
 _STEP = 2 * _REACH / FINE
 _T = (np.arange(FINE) + 0.5) * _STEP - _REACH
-_SINH, _LOG_CELL = np.sinh(_T), np.log(np.cosh(_T) * _STEP)
+_SINH, _CELL = np.sinh(_T), np.cosh(_T) * _STEP
 _TO_FINE = lagrange((_T + _REACH) / (2 * _REACH) * (WIDTH - 1))
 _CHUNKS = FINE // WIDTH
 
@@ -88,7 +88,7 @@ def profiles(
 
 @inline
 def _normals(d: Lanes, out: Vectors) -> None:
-    """The density of each of `NORMALS`. Halving a Normal's scale takes its shape to the fourth."""
+    """The density of each of `NORMALS`. Halving a Normal's scale takes it to the fourth power."""
     shape = exp(d * d * (-0.5 / NORMALS[-1] ** 2))
     for i in range(len(NORMALS) - 1, -1, -1):
         out[i] = shape * (1 / (NORMALS[i] * math.sqrt(2 * math.pi)))
@@ -96,29 +96,38 @@ def _normals(d: Lanes, out: Vectors) -> None:
 
 
 @inline
-def _fine(profile: Floats, chunk: int, top: float) -> tuple[Lanes, Lanes]:
-    """One vector of the fine grid: d, and the likelihood times the cell's width, over e^top."""
+def _fine(profile: Floats, chunk: int, top: float) -> tuple[Lanes, Lanes, Lanes]:
+    """A vector of the fine grid: d, its mean sign in the cell, and the likelihood's mass / e^top."""
     value = minimum(interpolate(profile, view(_TO_FINE), _CHUNKS, chunk) - top, 1)
-    mass = profile[SPREAD] * rough_exp(maximum(value, -300) + view(_LOG_CELL)[chunk])
-    return profile[CENTRE] + profile[SPREAD] * view(_SINH)[chunk], mass
+    d, width = (
+        profile[CENTRE] + profile[SPREAD] * view(_SINH)[chunk],
+        profile[SPREAD] * view(_CELL)[chunk],
+    )
+    return d, minimum(maximum(2 * d / width, -1), 1), width * rough_exp(maximum(value, -300))
 
 
 @kernel
-def normal_likelihoods(profile: Floats, out: Floats) -> None:
-    """Rows x (1 + NORMALS): the likelihood of no difference and of each Normal, to one scale."""
-    density, sums = vectors(len(NORMALS)), vectors(len(NORMALS))
+def normal_likelihoods(profile: Floats, alike: Floats, out: Floats) -> None:
+    """The likelihood of no difference, and rows x 2 x NORMALS of their lower and upper halves."""
+    count = len(NORMALS)
+    density, sums = vectors(count), vectors(2 * count)
     for row in range(len(out)):
         top = max(largest(view(profile[row])[0]), profile[row, AT_ZERO])
+        for i in range(2 * count):
+            sums[i] = 0
         for chunk in range(_CHUNKS):
-            d, mass = _fine(profile[row], chunk, top)
+            d, sign, mass = _fine(profile[row], chunk, top)
             _normals(d, density)
-            for i in range(len(NORMALS)):
-                sums[i] = mass * density[i] + (sums[i] if chunk else splat(1e-200))
-        out[row, 0] = math.exp(max(profile[row, AT_ZERO] - top, -690))
+            for i in range(count):
+                sums[i] += mass * (1 - sign) * density[i]
+                sums[count + i] += mass * (1 + sign) * density[i]
+        alike[row] = math.exp(max(profile[row, AT_ZERO] - top, -690))
         # A Normal too narrow for the grid at zero sees a flat likelihood.
         step = _STEP * math.sqrt(profile[row, CENTRE] ** 2 + profile[row, SPREAD] ** 2)
-        for i in range(len(NORMALS)):
-            out[row, 1 + i] = total(sums[i]) if step < 1.6 * NORMALS[i] else out[row, 0]
+        for half in range(2):
+            for i in range(count):
+                resolved = step < 1.6 * NORMALS[i]
+                out[row, half, i] = total(sums[half * count + i]) if resolved else alike[row]
 
 
 @routine
@@ -146,18 +155,24 @@ def _quantile(mass: Floats, share: float, way: int) -> float:
 
 
 @kernel
-def summaries(profile: Floats, weights: Floats, threshold: float, out: Floats) -> None:
-    """Rows x SUMMARY: the posterior of d given that the groups differ, with these weights on `NORMALS`."""
+def summaries(
+    profile: Floats, weights: Floats, rising: float, threshold: float, out: Floats
+) -> None:
+    """Rows x SUMMARY: the posterior of d given that the groups differ.
+
+    The prior has these weights on `NORMALS`, and the share `rising` of its mass above zero.
+    """
     density, mass = vectors(len(NORMALS)), aligned(FINE)
     for row in range(len(out)):
         centre, spread = profile[row, CENTRE], profile[row, SPREAD]
         top, weight, moment = largest(view(profile[row])[0]), splat(0), splat(0)
         for chunk in range(_CHUNKS):
-            d, likelihood = _fine(profile[row], chunk, top)
+            d, sign, likelihood = _fine(profile[row], chunk, top)
             _normals(d, density)
             prior = splat(1e-100)
             for i in range(len(NORMALS)):
                 prior += weights[i] * density[i]
+            prior *= 1 + (2 * rising - 1) * sign
             view(mass)[chunk] = likelihood * prior
             weight, moment = weight + likelihood * prior, moment + likelihood * prior * d
         whole, zero = total(weight), math.asinh(-centre / spread)

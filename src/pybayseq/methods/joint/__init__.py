@@ -11,7 +11,7 @@ import numpy as np
 from pybayseq.arrays import Floats, Ints
 from pybayseq.errors import InputError
 from pybayseq.kernels.joint import difference
-from pybayseq.kernels.joint.grids import COMPONENTS, SCALES
+from pybayseq.kernels.joint.grids import SCALES
 from pybayseq.kernels.pool import Pool
 from pybayseq.methods import pattern_columns as shared
 from pybayseq.methods.base import BAYSEQ_PAPER, Method, require_features, require_replicates
@@ -20,20 +20,18 @@ from pybayseq.methods.joint.listed import fit_listed
 from pybayseq.methods.joint.many import DOUBT, PatternFit
 from pybayseq.methods.joint.model import Model
 from pybayseq.methods.joint.structure import Structure, find_structure
+from pybayseq.methods.joint.two import fit_two
 from pybayseq.methods.joint.unlisted import fit_unlisted
-from pybayseq.methods.joint.weights import learn_weights
 from pybayseq.methods.rows import Rows
 from pybayseq.model import families
 from pybayseq.model.design import Design
 from pybayseq.model.experiment import Experiment
 from pybayseq.model.outcome import Columns, Outcome
-from pybayseq.model.patterns import pattern_names
 from pybayseq.model.posteriors import Posteriors
 from pybayseq.options import Options
 
 _MOST_LISTED = 1400  # all 877 patterns of 7 groups, or vs-reference for any number
 _MOST_GROUPS = 12  # for all patterns: the work triples with each group
-_LEARNED_FROM = 50_000  # rows, for two groups
 
 
 def fit(experiment: Experiment, options: Options, pool: Pool) -> Outcome:
@@ -59,7 +57,7 @@ def fit(experiment: Experiment, options: Options, pool: Pool) -> Outcome:
     elif len(design.groups) > 2:
         found = fit_listed(model, patterns, fixed, design.groups, pool)
     else:
-        found = _fit_two(model, profiles[:, 0], patterns, fixed, design.groups, pool)
+        found = fit_two(model, profiles[:, 0], patterns, fixed, design.groups, pool)
 
     index = found.posteriors.index
     posteriors = Posteriors(
@@ -68,7 +66,7 @@ def fit(experiment: Experiment, options: Options, pool: Pool) -> Outcome:
         None if index is None else model.spread(index, 0),
     )
     summaries = [
-        model.spread(_summary(profiles[:, i], found.components, j, design.reference, pool))
+        model.spread(_summary(profiles[:, i], found.effects, j, design.reference, pool))
         for i, j in enumerate(others)
     ]
     if len(design.groups) == 2:
@@ -85,7 +83,7 @@ def fit(experiment: Experiment, options: Options, pool: Pool) -> Outcome:
             **shared.best_pattern(posteriors, design.groups),
             "order": shared.order_column(model.spread(found.ranks, -1), design.groups),
         }
-    state = {**model.state(structure), "components": found.components}
+    state = {**model.state(structure), "effects": found.effects}
     if found.differ is not None:
         state["differ"] = model.spread(found.differ[:, *np.triu_indices(len(design.groups), 1)])
     names = np.array([*experiment.counts.samples.index, ""], dtype=object)
@@ -109,18 +107,12 @@ def contrast_beyond(
     pool: Pool,
 ) -> Columns:
     design, state, pair = experiment.design, outcome.state, _sorted(first, second)
-    assert outcome.posteriors is not None
-    if "differ" in state:
-        place = list(zip(*np.triu_indices(len(design.groups), 1), strict=True)).index(pair)
-        alike = 1 - state["differ"][:, place].astype(float)
-    else:
-        patterns = outcome.posteriors.patterns
-        alike = outcome.posteriors.sum_over(patterns[:, first] == patterns[:, second])
+    alike = outcome.probability_alike(first, second)
     rows = Rows.of(experiment.counts.values, experiment.exposure, pool, zeros=False)
     model = Model.restore(rows, design, state, pool)
     profiles = pairs.pair_profiles(model, [pair], pool)[0][:, 0]
     summary = model.spread(
-        _summary(profiles, state["components"], first, second, pool, threshold or 0)
+        _summary(profiles, state["effects"], first, second, pool, threshold or 0)
     )
     columns = _pair_columns(design, first, second, alike, summary)
     if threshold is not None:
@@ -151,41 +143,15 @@ def _choose_patterns(design: Design, options: Options) -> tuple[Ints | None, Flo
     return patterns, families.fixed_priors(options, patterns, design.groups)
 
 
-def _fit_two(
-    model: Model,
-    profiles: Floats,
-    patterns: Ints,
-    fixed: Floats | None,
-    groups: tuple[str, ...],
-    pool: Pool,
-) -> PatternFit:
-    order = patterns[:, 1]  # a user may list the difference first
-    likelihoods = pairs.component_likelihoods(profiles, pool)
-    sample = likelihoods[:_LEARNED_FROM], model.repeats[:_LEARNED_FROM]
-    priors, components = learn_weights(
-        *sample, COMPONENTS, pool, None if fixed is None else fixed[order]
-    )
-    values = np.column_stack([likelihoods[:, 0], likelihoods[:, 1:] @ components]) * priors
-    values /= (values[:, 0] + values[:, 1])[:, None]
-    named = dict(zip(pattern_names(patterns, groups), priors[order].tolist(), strict=True))
-    return PatternFit(
-        Posteriors(patterns, values[:, order]),
-        values[:, 0],
-        np.empty((0, 2), np.int64),
-        components,
-        named,
-    )
-
-
 def _sorted(first: int, second: int) -> tuple[int, int]:
     return min(first, second), max(first, second)
 
 
 def _summary(
-    profiles: Floats, components: Floats, first: int, second: int, pool: Pool, threshold: float = 0
+    profiles: Floats, effects: Floats, first: int, second: int, pool: Pool, threshold: float = 0
 ) -> Floats:
     """Of log2(first / second). It is computed one way round, so that swapping changes only signs."""
-    summary = pairs.summarize(profiles, components, pool, threshold)
+    summary = pairs.summarize(profiles, effects, pool, threshold)
     return summary if first > second else pairs.reversed_summary(summary)
 
 
@@ -209,7 +175,7 @@ def _pair_columns(
 
 
 def _learned(model: Model, structure: Structure, found: PatternFit) -> dict[str, Any]:
-    plain, dipped = found.components.reshape(2, -1).tolist()
+    plain, dipped = found.effects.sum(axis=0).reshape(2, -1).tolist()
     band = shared.dispersion_band(np.exp(model.prior.knots), model.prior.quantiles([0.1, 0.5, 0.9]))
     return {
         "pattern_priors": found.priors,
@@ -217,6 +183,7 @@ def _learned(model: Model, structure: Structure, found: PatternFit) -> dict[str,
             "log2_sd": (SCALES / np.log(2)).tolist(),
             "plain": plain,
             "dipped": dipped,
+            "share_rising": float(found.effects[1].sum()),
         },
         "dispersion_prior": band,
         "structure": {

@@ -58,13 +58,17 @@ def fit_listed(
 
     def conclude(block: slice) -> None:
         part = (values[block] + 1e-300) * priors
+        if fixed is None:
+            part[:, 0] += values[block, 0] * (1 - priors[0]) * model.restraint[block]
         part /= part.sum(axis=1, keepdims=True)
         alike[block], values[block, order] = part[:, 0], part
         ranks[block] = ranks_of((part @ apart).reshape(-1, len(groups), len(groups)), levels[block])
 
     pool.map("orders", conclude, len(model), block_size(1000 + apart.size / 10))
     named = dict(zip(pattern_names(patterns[order], groups), priors.tolist(), strict=True))
-    return PatternFit(Posteriors(patterns, values), alike, ranks, components, named)
+    return PatternFit(
+        Posteriors(patterns, values), alike, ranks, np.outer([0.5, 0.5], components), named
+    )
 
 
 def _likelihoods(

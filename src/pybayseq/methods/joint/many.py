@@ -21,7 +21,8 @@ class PatternFit:
     alike: Floats
     """The probability of no difference at all."""
     ranks: Ints
-    components: Floats
+    effects: Floats
+    """(Down, up) x components: the prior of a later group's difference from an earlier one."""
     priors: dict[str, float]
     differ: Array | None = None
     """Rows x groups x groups, where `posteriors` does not tell."""

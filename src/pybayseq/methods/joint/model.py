@@ -1,10 +1,11 @@
 """What method `joint` learns before it looks at patterns, and how that is stored."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
-from pybayseq.arrays import Array, Floats, Ints
+from pybayseq.arrays import Array, Floats, Ints, row_sums
 from pybayseq.kernels.pool import Pool
 from pybayseq.methods.joint import dispersions
 from pybayseq.methods.joint.data import Data
@@ -61,6 +62,15 @@ class Model:
         """These rows, with log dispersions and log weights that integrate over their posteriors."""
         data = self.data[block]
         return data, *self.prior.nodes(data, self.likelihoods[block], copies)
+
+    @cached_property
+    def restraint(self) -> Floats:
+        """Added to each row's learned prior odds against a difference: 16 / (total count)^2.
+
+        A few reads can hold almost no evidence. Where most features differ, such rows would
+        otherwise be called on the prior alone; from 20 reads this changes next to nothing.
+        """
+        return 16 / np.maximum(row_sums(self.data.cells.counts), 1) ** 2
 
     def spread(self, values: Array, missing: object = np.nan) -> Array:
         """From rows to features."""

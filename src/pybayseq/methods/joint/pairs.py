@@ -63,26 +63,29 @@ def _refit(data: Data, nodes: Floats, weights: Floats, profiles: Floats) -> None
     profiles[rows, :WIDTH] = (top[:, 0] + np.log(row_sums(np.exp(values - top)))).reshape(-1, WIDTH)
 
 
-def component_likelihoods(profiles: Floats, pool: Pool) -> Floats:
-    """Rows x (1 + COMPONENTS), for one pair."""
-    out = np.empty((len(profiles), 1 + COMPONENTS))
+def component_likelihoods(profiles: Floats, pool: Pool) -> tuple[Floats, Floats]:
+    """For one pair: the likelihood of no difference, and (down, up) x rows x COMPONENTS."""
+    alike, apart = np.empty(len(profiles)), np.empty((2, len(profiles), COMPONENTS))
 
     def work(block: slice) -> None:
-        normals = np.empty((len(out[block]), 1 + len(NORMALS)))
-        difference.normal_likelihoods(profiles[block], normals)
-        out[block, 0], out[block, 1:] = normals[:, 0], np.maximum(normals[:, 1:] @ MIXING.T, 1e-200)
+        normals = np.empty((block.stop - block.start, 2, len(NORMALS)))
+        difference.normal_likelihoods(profiles[block], alike[block], normals)
+        apart[:, block] = np.maximum(normals.swapaxes(0, 1) @ MIXING.T, 1e-200)
 
-    pool.map("differences", work, len(out), block_size(300))
-    return out
+    pool.map("differences", work, len(alike), block_size(300))
+    return alike, apart
 
 
-def summarize(profiles: Floats, components: Floats, pool: Pool, threshold: float = 0.0) -> Floats:
-    """Rows x `difference.SUMMARY` for one pair, given that it differs. Changes are in log2."""
-    out = np.empty((len(profiles), difference.SUMMARY))
+def summarize(profiles: Floats, effects: Floats, pool: Pool, threshold: float = 0.0) -> Floats:
+    """Rows x `difference.SUMMARY` for one pair, given that it differs. Changes are in log2.
+
+    `effects` is `PatternFit.effects`.
+    """
+    out, weights = np.empty((len(profiles), difference.SUMMARY)), effects.sum(axis=0) @ MIXING
 
     def work(block: slice) -> None:
         part = np.ascontiguousarray(profiles[block])
-        difference.summaries(part, components @ MIXING, threshold * math.log(2), out[block])
+        difference.summaries(part, weights, effects[1].sum(), threshold * math.log(2), out[block])
 
     pool.map("fold changes", work, len(out), block_size(500))
     out[:, [difference.MEAN, difference.LOW, difference.HIGH]] /= math.log(2)

@@ -44,8 +44,9 @@ def fit_unlisted(model: Model, k: int, order: Sequence[int] | None, pool: Pool) 
 
     def work(block: slice) -> None:
         levels, totals, shares, paths, path_values = lattice.sums(block, weights, search=True)
-        whole = (alike * totals[:, 0] + totals[:, 1:] @ scales)[:, None]
-        values[block] = np.column_stack([alike * totals[:, 0], path_values @ scales]) / whole
+        none = totals[:, 0] * (alike + (1 - alike) * model.restraint[block])
+        whole = (none + totals[:, 1:] @ scales)[:, None]
+        values[block] = np.column_stack([none, path_values @ scales]) / whole
         joined = values[block, :1] + (scales @ shares) @ together / whole
         apart = (1 - joined.clip(0, 1)).reshape(-1, k, k)
         differ[block], ranks[block] = apart, ranks_of(apart, levels)
@@ -59,8 +60,8 @@ def fit_unlisted(model: Model, k: int, order: Sequence[int] | None, pool: Pool) 
         np.take_along_axis(values, falling, axis=1),
         np.take_along_axis(index.reshape(values.shape), falling, axis=1),
     )
-    components = np.concatenate([scales / scales.sum(), np.zeros(len(SCALES))])
-    return PatternFit(posteriors, values[:, 0], ranks, components, {"no difference": alike}, differ)
+    effects = np.outer([0.5, 0.5], np.append(scales / scales.sum(), np.zeros(len(SCALES))))
+    return PatternFit(posteriors, values[:, 0], ranks, effects, {"no difference": alike}, differ)
 
 
 class _Lattice:

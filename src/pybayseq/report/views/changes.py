@@ -10,7 +10,6 @@ from pybayseq.errors import UsageError, listing
 from pybayseq.model.summary import percent
 from pybayseq.model.tables import results_table
 from pybayseq.report.chart import BLUE, GREY, RED, Axis, Chart, Cloud, Rule, shorten_all
-from pybayseq.report.views.ranking import probability_apart
 from pybayseq.result import Fit
 
 
@@ -89,7 +88,10 @@ def _pair(fit: Fit, first: str, second: str) -> pd.DataFrame:
     column = next((name for name, j in design.comparisons.items() if j == a), None)
     if posteriors is None or column is None or b != design.reference:
         return fit.contrast(first, second)
-    columns = {"log2fc": fit.outcome.columns[column], "prob_de": probability_apart(fit, a, b)}
+    columns = {
+        "log2fc": fit.outcome.columns[column],
+        "prob_de": 1 - fit.outcome.probability_alike(a, b),
+    }
     return results_table(fit.experiment, columns, sorted(pair))
 
 

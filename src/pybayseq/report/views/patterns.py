@@ -30,7 +30,6 @@ from pybayseq.report.views.ranking import (
     Ranking,
     badge,
     pattern_axis,
-    probability_apart,
 )
 from pybayseq.report.views.samples import group_axis
 
@@ -63,7 +62,9 @@ def pairs(fit: Analysis) -> Chart:
     groups, level = fit.groups, fit.options.fdr
     numbers = np.zeros((len(groups), len(groups)))
     for a, b in combinations(range(len(groups)), 2):
-        numbers[a, b] = numbers[b, a] = np.sum(bayesian_fdr(probability_apart(fit, a, b)) <= level)
+        numbers[a, b] = numbers[b, a] = np.sum(
+            bayesian_fdr(1 - fit.outcome.probability_alike(a, b)) <= level
+        )
     limits = (0, float(numbers.max()) or 1)
     return Chart(
         "Pairs of groups",

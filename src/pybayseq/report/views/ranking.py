@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import combinations
 from string import ascii_lowercase
 from textwrap import fill
 
@@ -123,20 +122,14 @@ def badge(number: int) -> tuple[str, str]:
 
 
 def rank(fit: Analysis, pattern: Pattern | None = None) -> Ranking:
-    """As `Analysis.top` ranks them: among equals, the larger change comes first."""
-    columns = fit.outcome.columns
     if pattern is None:
-        probability, fdr = columns.get("prob_de"), fit.table["fdr"].to_numpy()
+        probability, fdr = fit.outcome.columns.get("prob_de"), fit.table["fdr"].to_numpy()
     else:
         found = posteriors_of(fit)
         probability = found.sum_over((found.patterns == pattern).all(axis=1))
         fdr = bayesian_fdr(probability)
-    key = columns["pvalue"] if probability is None else -probability
-    rows = np.flatnonzero(~np.isnan(fdr))
-    changes = [x for x in ["log2fc"] if x in columns] or fit.experiment.design.comparisons
-    size = sum((np.abs(columns[x][rows]) for x in changes if x in columns), np.zeros(len(rows)))
-    order = rows[np.lexsort((-size, key[rows]))]
-    return Ranking(fit, pattern, probability, fdr, order)
+    order = fit.ranked(probability)
+    return Ranking(fit, pattern, probability, fdr, order[~np.isnan(fdr[order])])
 
 
 def rank_named(fit: Analysis, pattern: str | None) -> Ranking:
@@ -154,15 +147,6 @@ def leading(fit: Analysis, most: int) -> list[Ranking]:
     order = order[found.patterns[order].any(axis=1)][:most]
     order = order[: max(1, np.count_nonzero(numbers[order] >= 0.5))]
     return [rank(fit, tuple(found.patterns[i].tolist())) for i in order]
-
-
-def probability_apart(fit: Analysis, first: int, second: int) -> Floats:
-    """Each feature's probability that two groups differ, as `Fit.contrast` gives it."""
-    found = posteriors_of(fit)
-    if (stored := fit.outcome.state.get("differ")) is None:
-        return 1 - found.sum_over(found.patterns[:, first] == found.patterns[:, second])
-    pairs = list(combinations(range(len(fit.groups)), 2))  # the patterns are too many to sum over
-    return stored[:, pairs.index((min(first, second), max(first, second)))].astype(float)
 
 
 def posteriors_of(fit: Analysis) -> Posteriors:
