@@ -1,6 +1,6 @@
 """Does `check` find faults that are known, and keep quiet about sound data?
 
-    python validation/known_faults.py ../shared/data
+python validation/known_faults.py ../shared/data
 """
 
 import sys

@@ -114,7 +114,7 @@ class Analysis:
         return table.iloc[:n]
 
     def ranked(self, probability: Floats | None) -> Ints:
-        """The rows with a result, by this probability or else by p-value; of equals, larger changes first."""
+        """Rows with a result, by this probability or else by p-value; then by size of change."""
         columns = self.outcome.columns
         key = columns["pvalue"] if probability is None else -probability
         changes = ["log2fc"] if "log2fc" in columns else self.experiment.design.comparisons

@@ -81,7 +81,7 @@ def fixed_priors(options: Options, patterns: Ints, groups: Sequence[str]) -> Flo
         or abs(values.sum() - 1) > 0.011
     ):
         raise UsageError(
-            f"Method {options.method} cannot take the pattern_priors {listing(options.pattern_priors or [])}. "
+            f"Method {options.method} cannot take these pattern_priors. "
             f"Fixed priors are {len(patterns)} probabilities that sum to 1, for "
             f"{listing(pattern_names(patterns, groups))}."
         )

@@ -44,4 +44,4 @@ class Outcome:
         pair = list(combinations(range(patterns.shape[1]), 2)).index(
             (min(first, second), max(first, second))
         )
-        return 1 - self.state["differ"][:, pair].astype(float)
+        return np.asarray(1 - self.state["differ"][:, pair], dtype=float)

@@ -1,8 +1,8 @@
 """A set's likelihood as a function of its rate u, in three numbers.
 
-With odds o = scale u, a curve is (o / (1 + o))^rise (1 / (1 + o))^fall. That is exactly the negative
-binomial likelihood of samples of equal size (rise is their total count, fall their number over the
-dispersion), and also of any samples in the Poisson and the large-count limits. In between, the
+With odds o = scale u, a curve is (o / (1 + o))^rise (1 / (1 + o))^fall. That is exactly the
+negative binomial likelihood of samples of equal size (rise is their total count, fall their number
+over the dispersion), and of any samples in the Poisson and the large-count limits. In between, the
 curve that matches three derivatives at the peak stands in. Its integral over log u is a beta
 function, so low counts need no Gaussian approximation. A set of zeros has rise 0 in every lane.
 """

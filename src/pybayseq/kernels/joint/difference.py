@@ -47,9 +47,9 @@ def profiles(
 ) -> None:
     """Rows x pairs x PROFILE, for the second group of each pair over the first.
 
-    `groups` and `kept` are from `reduce_rows`; covariates widen the curves, which is right to second
-    order. Where a row of `anchors` is not NaN, it is the true log likelihood of d = 0. Then every fall
-    from the peak is rescaled to agree with it, and MISS is how far off the curves were.
+    `groups` and `kept` are from `reduce_rows`; covariates widen the curves, which is right to
+    second order. Where a row of `anchors` is not NaN, it is the true log likelihood of d = 0. Then
+    every fall from the peak is rescaled to agree with it, and MISS is how far off the curves were.
     """
     values, ratios, k = vectors(WIDTH + 1), aligned(WIDTH), groups.shape[1]
     for row in range(len(out)):
@@ -97,7 +97,7 @@ def _normals(d: Lanes, out: Vectors) -> None:
 
 @inline
 def _fine(profile: Floats, chunk: int, top: float) -> tuple[Lanes, Lanes, Lanes]:
-    """A vector of the fine grid: d, its mean sign in the cell, and the likelihood's mass / e^top."""
+    """A vector of the fine grid: d, its mean sign, and the cell's likelihood over e^top."""
     value = minimum(interpolate(profile, view(_TO_FINE), _CHUNKS, chunk) - top, 1)
     d, width = (
         profile[CENTRE] + profile[SPREAD] * view(_SINH)[chunk],
@@ -132,7 +132,7 @@ def normal_likelihoods(profile: Floats, alike: Floats, out: Floats) -> None:
 
 @routine
 def _tail(mass: Floats, t: float, way: int) -> float:
-    """The mass above t (`way` 1) or below it (-1), with a linear density across the cell it cuts."""
+    """The mass above t (`way` 1) or below it (-1), with a linear density in the cell it cuts."""
     place = (way * t + _REACH) / _STEP
     if place >= FINE:
         return 0.0

@@ -104,7 +104,7 @@ def posterior_nodes(
 
 @kernel
 def expected_counts(likelihoods: Floats, repeats: Floats, places: Floats, prior: Floats) -> Floats:
-    """Knots x grid, flat: the posteriors of rows x grid `likelihoods`, shared between their knots."""
+    """Knots x grid, flat: the posteriors from rows x grid `likelihoods`, shared between knots."""
     chunks, out = prior.shape[1] // WIDTH, aligned(prior.size)
     table, weights, sums, joint = (
         view(likelihoods),

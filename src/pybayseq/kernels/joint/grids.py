@@ -35,7 +35,7 @@ LOG_DISPERSIONS = np.linspace(np.log(1e-4), np.log(50), WIDTH)
 # The standard deviation of a difference between sets, in natural logs. Smaller ones could not be
 # told from no difference, and would soak up whatever the model leaves out.
 SCALES = 0.275 * 2.0 ** np.arange(5)
-# Each scale also comes with a dip at zero, so that the learned prior may have its mode elsewhere: it
+# Each scale also comes with a dip at zero, so that the learned prior may peak elsewhere: it
 # loses DEPTH of a Normal with DIP times its standard deviation and the same height. The dip is not
 # complete because tiny differences always exist, and denying them would overstate "alike".
 DIP, DEPTH = 0.25, 0.75

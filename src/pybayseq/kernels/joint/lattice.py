@@ -12,7 +12,7 @@ import numpy as np
 
 from pybayseq.arrays import Floats, Ints
 from pybayseq.kernels.elementary import rough_exp
-from pybayseq.kernels.jit import kernel, routine
+from pybayseq.kernels.jit import inline, kernel, routine
 from pybayseq.kernels.joint.grids import SCALES
 from pybayseq.kernels.joint.sets import (
     Pooled,
@@ -36,6 +36,8 @@ from pybayseq.kernels.lanes import (
 )
 
 LEADING = 12  # patterns kept for each feature, besides no difference
+_RUNGS = np.array([1, 2, 0, 3, 4])  # the scales, commonest first, so that more terms are negligible
+_NEGLIGIBLE = 1e-4  # of the largest term
 
 
 class Graph(NamedTuple):
@@ -83,6 +85,12 @@ def prior_shares(graph: Graph, weights: Floats, shares: Floats) -> Floats:
     for s in range(len(weights)):
         view(shares)[s] *= view(weights)[s] / view(totals)[0]
     return totals
+
+
+@inline
+def _copy_lane(source: Vectors, index: int, out: Floats) -> None:
+    for i in range(len(out)):
+        out[i] = lane(source[i], index)
 
 
 @routine
@@ -158,25 +166,28 @@ def path_sums(
         weight, best = rough_exp(view(weights)[row]), 0.0
         pool_sets(sets, groups[row], view(kept)[row], weight, pooled, levels[row])
         totals[row, 0] = total(weight * rough_exp(pooled.log_mass[sets.whole]))
-        for rung in range(len(SCALES)):
+        for rung in _RUNGS:
             cell = weight * _densities(sets, pooled, rung, set_weights, every)
-            for node in range(depth):
-                for s in range(count):
-                    values[s], slopes[s] = pooled.density[s * depth + node], 0
-                term = cell * _backward(graph, values, rest)
-                totals[row, 1 + rung] += total(term)
-                if largest(term) < 1e-5 * best:
-                    continue
-                _forward(graph, values, rest, reached, slopes)
-                for s in range(count):
-                    shares[row, rung, s] += total(cell * slopes[s] * values[s])
-                for index in range(WIDTH):
-                    if lane(term, index) > best and lane(term, index) == largest(term):
-                        best = lane(term, index)
+            for way in (1, -1):  # outward from the middle, until the terms have died away
+                node, last = (depth + way) // 2, 0.0
+                while 0 <= node < depth:
+                    for s in range(count):
+                        values[s], slopes[s] = pooled.density[s * depth + node], 0
+                    term = cell * _backward(graph, values, rest)
+                    totals[row, 1 + rung] += total(term)
+                    top = largest(term)
+                    for index in range(WIDTH):
+                        if top > best and lane(term, index) == top:
+                            best = top
+                            _copy_lane(values, index, best_values)
+                            _copy_lane(rest, index, best_rest)
+                    if top > _NEGLIGIBLE * best:
+                        _forward(graph, values, rest, reached, slopes)
                         for s in range(count):
-                            best_values[s] = lane(values[s], index)
-                        for state in range(states):
-                            best_rest[state] = lane(rest[state], index)
+                            shares[row, rung, s] += total(cell * slopes[s] * values[s])
+                    if top <= last and top * top <= _NEGLIGIBLE * best * last:
+                        break
+                    node, last = node + way, top
         if len(paths):
             _search(graph, best_values, best_rest, paths[row])
             for rung in range(len(SCALES)):

@@ -88,8 +88,8 @@ def pattern_likelihoods(
     """Fill rows x patterns x COMPONENTS of zeros, to a scale for each row; and `pool_sets`'s levels.
 
     `groups` and `kept` are from `reduce_rows`. The curves treat the groups as independent, but
-    covariates tie them together; so the first patterns may take their log mass from `refits`, which
-    is patterns x rows x 16.
+    covariates tie them together; so the first patterns may take their log mass from `refits`,
+    which is patterns x rows x 16.
     """
     pooled, count, depth = pooled_space(sets), len(listing.set_starts) - 1, len(sets.levels)
     mass, dips, density = vectors(count), vectors(len(listing.gap_sets)), pooled.density

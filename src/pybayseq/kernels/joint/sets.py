@@ -189,7 +189,7 @@ def _match_cumulants(
 
 @routine
 def _blur_edge(curve: Curve, scale: float, levels: Vectors, start: int, stop: int) -> None:
-    """A set of zeros has a flat side and no cumulants, so it takes the trapezoid rule out to 4 s."""
+    """A set of zeros has a flat side and no cumulants; it takes the trapezoid rule, to 4 s."""
     step = 1.5 * min(scale, 1.0)
     half, ratio, fading = round(4 * scale / step), math.exp(step), math.exp(-((step / scale) ** 2))
     first = math.exp(-0.5 * (half * step / scale) ** 2) * step / (scale * math.sqrt(2 * math.pi))

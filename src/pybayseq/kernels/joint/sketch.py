@@ -1,4 +1,4 @@
-"""The E step of a regression in which some rows have an effect of their own. 16 rows to a vector."""
+"""The E step of a regression where some rows have an effect of their own. 16 rows to a vector."""
 
 import numpy as np
 

@@ -12,9 +12,9 @@ from pybayseq.kernels.jit import kernel
 def certain_ranks(differ: Floats, levels: Floats, doubt: float, out: Ints) -> None:
     """Rows x groups: ranks from the top, equal for groups that are alike, and -1 if left open.
 
-    `differ` is rows x groups x groups, and `levels` rows x groups x (log rate, variance). A statement
-    is a chain such as C > A = B. It holds if each link does, so the sum of its links' error
-    probabilities bounds its own. This finds the longest chain with a > whose bound is within `doubt`.
+    `differ` is rows x groups x groups, and `levels` rows x groups x (log rate, variance). A
+    statement is a chain such as C > A = B. It holds if each link does, so the sum of its links'
+    error probabilities bounds its own. This finds the longest with a > and a bound of `doubt`.
     """
     k = levels.shape[1]
     errors = np.empty((k, k, 2))  # of the links = and >

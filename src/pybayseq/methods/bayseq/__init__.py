@@ -59,7 +59,7 @@ def fit(experiment: Experiment, options: Options, pool: Pool) -> Outcome:
     means = experiment.group_means
     columns = {
         **{name: _log2fc(means, j, design.reference) for name, j in design.comparisons.items()},
-        "prob_de": posteriors.sum_over(patterns.any(axis=1)),
+        "prob_de": posteriors.sum_over(patterns.max(axis=1) > 0),
         **shared.best_pattern(posteriors, design.groups),
         "order": shared.order_column(
             _ranks(experiment, patterns[posteriors.best()[0]]), design.groups
@@ -88,7 +88,7 @@ def contrast(
         sorted([first, second]),
     )
     differ = outcome.posteriors.sum_over(patterns[:, first] != patterns[:, second])
-    ranks = (means[:, pair] < means[:, pair[::-1]]) * (differ[:, None] > 0.5).astype(np.int64)
+    ranks = ((means[:, pair] < means[:, pair[::-1]]) & (differ[:, None] > 0.5)).astype(np.int64)
     labels = tuple(experiment.design.groups[j] for j in pair)
     return {"log2fc": _log2fc(means, first, second), **shared.pair_columns(differ, ranks, labels)}
 
@@ -113,7 +113,7 @@ def _votes(likelihoods: Floats, patterns: Ints, rows: Rows) -> Floats:
     penalty = rows.counts.shape[1] ** (-0.5 * patterns.max(axis=1))
     choice = (likelihoods * penalty[:, None]).argmax(axis=0)
     votes = np.bincount(choice, rows.repeats, len(patterns)).astype(float)
-    votes[votes == 0] = 1 / max(1, np.count_nonzero(votes == 0))
+    votes[votes == 0] = 1 / max(1, int(np.sum(votes == 0)))
     return np.asarray(votes / votes.sum())
 
 
@@ -133,7 +133,7 @@ def _log2fc(means: Floats, first: int, second: int) -> Floats:
 
 
 def _ranks(experiment: Experiment, chosen: Ints) -> Ints:
-    """Features x groups: how many sets of the chosen pattern have a higher mean than the group's."""
+    """Features x groups: how many of the chosen pattern's sets have a mean above the group's."""
     sizes, k = experiment.design.replicates, chosen.shape[1]
     cells = (chosen + k * np.arange(len(chosen))[:, None]).ravel()
     sums = np.bincount(cells, (experiment.group_means * sizes).ravel(), chosen.size)
@@ -166,8 +166,9 @@ METHOD = Method(
     contrast=contrast,
     honours=frozenset({"patterns", "group_order", "pattern_priors", "dispersion", "lengths"}),
     description=(
-        "Posterior probabilities of each pattern of difference were computed by the empirical Bayes "
-        "method baySeq, with negative binomial counts and a prior made of all features' estimates."
+        "Posterior probabilities of each pattern of difference were computed by the empirical "
+        "Bayes method baySeq, with negative binomial counts and a prior made of all features' "
+        "estimates."
     ),
     citations=(BAYSEQ_PAPER,),
 )

@@ -3,6 +3,7 @@
 docs/joint.md states the model.
 """
 
+from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
@@ -150,7 +151,7 @@ def _sorted(first: int, second: int) -> tuple[int, int]:
 def _summary(
     profiles: Floats, effects: Floats, first: int, second: int, pool: Pool, threshold: float = 0
 ) -> Floats:
-    """Of log2(first / second). It is computed one way round, so that swapping changes only signs."""
+    """Of log2(first / second), computed one way round so that swapping changes only signs."""
     summary = pairs.summarize(profiles, effects, pool, threshold)
     return summary if first > second else pairs.reversed_summary(summary)
 
@@ -194,23 +195,18 @@ def _learned(model: Model, structure: Structure, found: PatternFit) -> dict[str,
     }
 
 
-def _notes(structure: Structure, dropped: Ints) -> list[str]:
-    notes = []
-    if (largest := np.expm1(np.abs(structure.size_shifts).max())) >= 0.01:
-        notes.append(
-            f"Library sizes were refined by up to {largest:.0%}, from features that look unchanged."
-        )
+def _notes(structure: Structure, dropped: Ints) -> Iterator[str]:
+    if (most := np.expm1(np.abs(structure.size_shifts).max())) >= 0.01:
+        yield f"Library sizes were refined by up to {most:.0%}, from features that look unchanged."
     if structure.shared:
-        notes.append(
-            f"Variation shared by many features (in {structure.shared} direction{'s' * (structure.shared > 1)}) is "
-            f"{structure.within:.0%} of that between replicates and explains {structure.between:.0%} of the "
-            "typical difference between groups. It was allowed for; --no-structure turns this off."
+        yield (
+            f"Variation shared by many features is {structure.within:.0%} of that between "
+            f"replicates, and explains {structure.between:.0%} of the typical difference between "
+            "groups. It was allowed for; --no-structure turns that off."
         )
     if count := np.count_nonzero(dropped >= 0):
-        notes.append(
-            f"One outlying count was left out in each of {count:,} features; see the column outlier."
-        )
-    return notes
+        features = "1 feature" if count == 1 else f"each of {count:,} features"
+        yield f"One outlying count was left out of {features}; the column outlier names its sample."
 
 
 METHOD = Method(
@@ -221,9 +217,9 @@ METHOD = Method(
         {"adjust", "patterns", "group_order", "pattern_priors", "lengths", "structure", "outliers"}
     ),
     description=(
-        "Posterior probabilities of each pattern of difference were computed with the joint model, "
-        "an empirical Bayes extension of baySeq in which counts are negative binomial and the priors "
-        "of dispersions, effect sizes and patterns are learned from all features."
+        "Posterior probabilities of each pattern of difference were computed with the joint "
+        "model, an empirical Bayes extension of baySeq in which counts are negative binomial and "
+        "the priors of dispersions, effect sizes and patterns are learned from all features."
     ),
     citations=(BAYSEQ_PAPER,),
 )

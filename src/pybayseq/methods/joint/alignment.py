@@ -38,8 +38,8 @@ def align(
     """`differences` is a contrast of length `norm`, and `loadings` is directions x rows.
 
     `variances` is each row's noise and `excess` each direction's variance over it, less 1. Between
-    exchangeable samples, a direction's part along the contrast has variance 1 / df. The bulk of real
-    effects, which is the scatter left after the regression, adds to that of the fitted slope.
+    exchangeable samples, a direction's part along the contrast has variance 1 / df. The bulk of
+    real effects, which is the scatter left after the regression, adds to that of the fitted slope.
     """
     noise, reliability = variances * norm**2, excess / (1 + excess)
     predictors = np.vstack([np.ones(len(noise)), loadings * (norm * reliability[:, None])])
@@ -58,7 +58,7 @@ def align(
         # up to the average size, unless the bulk is more than chance could make.
         average = excess.sum() / df
         chance = 1 / (1 + (scatter / (1 + average) / _BEYOND_CHANCE) ** 4)
-        unexplained = max(excess @ doubt, chance * min(bulk, average))
+        unexplained = max(float(excess @ doubt), chance * min(bulk, average))
     shift *= min(1, unchanged / _CLEAR_MODE) ** 4
     return Alignment(float(shift), slopes * norm, float(unexplained), max(explained, 0))
 

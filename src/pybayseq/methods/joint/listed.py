@@ -23,7 +23,7 @@ _FEWEST_ROWS = 400
 def fit_listed(
     model: Model, patterns: Ints, fixed: Floats | None, groups: tuple[str, ...], pool: Pool
 ) -> PatternFit:
-    """The sizes of effects are learned from a sample of rows, then the patterns' priors from all."""
+    """Learn the sizes of effects from a sample of rows, then the patterns' priors from all."""
     order = np.argsort(patterns.any(axis=1), kind="stable")  # no difference first
     sets, listing = _arrange(patterns[order])
     refitted = patterns[order][: None if model.data.adjusted else 1]

@@ -70,7 +70,7 @@ class Model:
         A few reads can hold almost no evidence. Where most features differ, such rows would
         otherwise be called on the prior alone; from 20 reads this changes next to nothing.
         """
-        return 16 / np.maximum(row_sums(self.data.cells.counts), 1) ** 2
+        return np.asarray(16 / np.maximum(row_sums(self.data.cells.counts), 1) ** 2)
 
     def spread(self, values: Array, missing: object = np.nan) -> Array:
         """From rows to features."""

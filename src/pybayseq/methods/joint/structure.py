@@ -103,7 +103,7 @@ class _Moderator:
 
 
 def _components(standardized: Floats, df: int, most: int) -> tuple[Floats, Floats]:
-    """Axes that stand out from the Marchenko-Pastur edge, and their variance over the rest's, less 1."""
+    """Axes beyond the Marchenko-Pastur edge, and their variance over the rest's, less 1."""
     rows, n = standardized.shape
     if not most:
         return np.empty((n, 0)), np.empty(0)

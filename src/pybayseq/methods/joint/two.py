@@ -45,7 +45,7 @@ def fit_two(
 def _learn(
     alike: Floats, apart: Floats, repeats: Floats, fixed: Floats | None, pool: Pool
 ) -> tuple[Floats, Floats]:
-    """The patterns' priors and `PatternFit.effects`: in turn the sizes, the directions, the sizes."""
+    """The patterns' priors and `PatternFit.effects`: sizes, then directions, then sizes again."""
 
     def given(ways: Floats) -> tuple[Floats, Floats]:
         likelihoods = np.column_stack([alike, ways[0] * apart[0] + ways[1] * apart[1]])

@@ -1,8 +1,8 @@
 """Posteriors where the patterns are too many to list: all partitions, or all runs of an order.
 
 The prior of a pattern of difference, at one scale of effects, is a product over its sets of
-(size - 1)! x the scale's weight for any set x the set's own weight. Ewens's distribution is the case
-in which the last are all 1.
+(size - 1)! x the scale's weight for any set x the set's own weight. Ewens's distribution is the
+case in which the last are all 1.
 """
 
 import math
@@ -129,7 +129,7 @@ class _Lattice:
         return weights, scales, float(top[0])
 
     def _prior(self, weights: Floats) -> tuple[Floats, Floats]:
-        """The weights rescaled so that each scale's sum over patterns is 1; each set's probability."""
+        """Weights whose sum over patterns is 1 at each scale, and each set's probability."""
         padded, shares = np.ones((len(weights), WIDTH)), np.zeros((len(weights), WIDTH))
         padded[:, : len(SCALES)] = weights
         totals = prior_shares(self.graph, padded, shares)[: len(SCALES)]
