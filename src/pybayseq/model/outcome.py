@@ -4,6 +4,8 @@ from dataclasses import dataclass, field
 from itertools import combinations
 from typing import Any
 
+import numpy as np
+
 from pybayseq.arrays import Array, Floats
 from pybayseq.model.posteriors import Posteriors
 

@@ -85,7 +85,7 @@ def pattern_likelihoods(
     levels: Floats,
     out: Floats,
 ) -> None:
-    """Fill rows x patterns x COMPONENTS of zeros, to a scale for each row; and `pool_sets`'s levels.
+    """Fill rows x patterns x COMPONENTS of zeros, to a scale for each row; and the `levels`.
 
     `groups` and `kept` are from `reduce_rows`. The curves treat the groups as independent, but
     covariates tie them together; so the first patterns may take their log mass from `refits`,
