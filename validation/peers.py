@@ -19,6 +19,8 @@ DESIGNS = {
     "yeast48": ["condition"],
     "mammary": ["group"],
     "pickrell": ["sex"],
+    "paper_sim": ["condition"],
+    "fission": ["strain x minute"],
 }
 """The sheet's column of groups, then the columns to adjust for."""
 
@@ -28,6 +30,8 @@ def load(name, shared=SHARED):
     folder = shared / "data" / name.partition("+")[0]
     counts = pd.read_csv(folder / "counts.tsv.gz", sep="\t", index_col=0)
     sheet = pd.read_csv(folder / "samples.tsv", sep="\t", index_col=0, dtype=str)
+    if name == "fission":
+        sheet["strain x minute"] = sheet["strain"] + "_" + sheet["minute"]
     sheet = sheet[DESIGNS[name]].rename(columns={DESIGNS[name][0]: "group"})
     return counts[sheet.index], sheet
 

@@ -1,0 +1,188 @@
+"""Time the pattern methods, and print Markdown tables.
+
+    python -m benchmarks.speed [peers bayseq groups matrix scaling threads command]
+
+A peer that is not installed (edgePython; edgeR 4 and baySeq in R) shows as nan.
+"""
+
+from benchmarks import timing  # isort: skip
+
+import os
+import resource
+import subprocess
+import sys
+import tempfile
+import time
+from concurrent.futures import ProcessPoolExecutor
+from functools import partial
+from multiprocessing import get_context
+
+import numpy as np
+
+import pybayseq
+from pybayseq.kernels.pool import Pool
+from pybayseq.methods import METHODS
+from pybayseq.model.normalize import library_sizes
+from pybayseq.options import NORMALIZATIONS
+from validation.peers import fit, load
+
+REAL = ["pasilla", "pasilla+type", "arab", "arab+batch", "zhang_sage", "yeast48", "pickrell"]
+OURS = ["joint", "bayseq", "edger-ql"]
+
+
+def counted(name):
+    counts, sheet = load(name)
+    return counts[counts.any(axis=1)].reset_index(drop=True), sheet
+
+
+def ours(counts, sheet, method, runs=3, **options):
+    """NaN where the method does not take the design."""
+    try:
+        return timing.seconds(partial(fit, counts, sheet, method=method, **options), runs=runs)
+    except pybayseq.InputError:
+        return np.nan
+
+
+def peers():
+    """Two groups on one thread, against the fastest peers."""
+
+    def row(name):
+        counts, sheet = counted(name)
+        theirs = timing.r_seconds("edger", counts, sheet), timing.edgepython_seconds(counts, sheet)
+        times = [ours(counts, sheet, method) for method in OURS]
+        ratios = ["" if np.isnan(t) else f"{t:.3f} ({np.fmin(*theirs) / t:.1f}x)" for t in times]
+        return name, "{:,} x {}".format(*counts.shape), *theirs, *ratios
+
+    timing.print_table(["Data", "Size", "edgeR 4", "edgePython", *OURS], map(row, REAL))
+
+
+def bayseq():
+    """Against R's baySeq, which takes many minutes."""
+
+    def row(name):
+        counts, sheet = load(name)
+        theirs, time = timing.r_seconds("bayseq", counts, sheet), ours(counts, sheet, "bayseq")
+        return name, theirs, time, theirs / time
+
+    timing.print_table(["Data", "baySeq", "bayseq", "Ratio"], map(row, ["paper_sim", "pasilla"]))
+
+
+def _measure(method, threads, shape):
+    counts, sheet = timing.simulated(*shape) if isinstance(shape, tuple) else load(shape)
+    work = partial(pybayseq.fit, group="group", method=method, threads=threads)
+    work(counts[:150], sheet)
+    start = time.perf_counter()
+    _ = work(counts, sheet).table
+    return time.perf_counter() - start, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6
+
+
+def measure(method, threads, shape):
+    """Wall seconds and peak gigabytes, input included, in a process of its own."""
+    with ProcessPoolExecutor(1, get_context("spawn")) as process:
+        return process.submit(_measure, method, threads, shape).result()
+
+
+def groups():
+    """All patterns of many groups, on two threads, against a peer's one test on one."""
+    rows = (
+        (name, timing.edgepython_seconds(*counted(name)), *measure("joint", 2, name))
+        for name in ("mammary", "fission")
+    )
+    timing.print_table(["Data", "edgePython", "joint", "GB"], rows)
+
+
+def matrix():
+    """Every method and normalisation, on simulated tables that nothing was tuned to."""
+    shapes = [
+        (3000, 6, 2),
+        (20_000, 12, 2),
+        (20_000, 12, 2, True),
+        (20_000, 24, 6),
+        (20_000, 24, 6, True),
+        (20_000, 36, 12),
+        (20_000, 200, 2),
+    ]
+    tables = [timing.simulated(*shape) for shape in shapes]
+    names = [f"{s[0]:,} x {s[1]}, {s[2]} groups{', batch' * len(s[3:])}" for s in shapes]
+
+    def row(method):
+        def options(sheet):
+            many = method in OURS[:2] and sheet["group"].nunique() > 7
+            return {"patterns": "one-vs-rest"} if many else {}
+
+        return method, *(ours(*t, method, 1, **options(t[1])) for t in tables)
+
+    def rows():
+        yield "edgePython", *(timing.edgepython_seconds(*t, runs=1) for t in tables)
+        yield from map(row, METHODS)
+        for name in NORMALIZATIONS:
+            yield (
+                f"{name} alone",
+                *(
+                    timing.seconds(partial(library_sizes, t[0].to_numpy(), name, Pool()))
+                    for t in tables
+                ),
+            )
+
+    timing.print_table(["Method", *names], ([x if x == x else "" for x in row] for row in rows()))
+
+
+def scaling():
+    """Seconds and gigabytes on two threads, as the rows or the samples grow tenfold."""
+    shapes = [(100_000, 10), (1_000_000, 10), (60_000, 100), (60_000, 1000)]
+    rows = ((m, *("{:.2f} s, {:.2f} GB".format(*measure(m, 2, s)) for s in shapes)) for m in OURS)
+    timing.print_table(["Method", *(f"{rows:,} x {n:,}" for rows, n in shapes)], rows)
+
+
+def threads():
+    """Wall time on one thread over that on two."""
+    shapes = [(1_000_000, 10), (60_000, 200)]
+    rows = ((m, *(measure(m, 1, s)[0] / measure(m, 2, s)[0] for s in shapes)) for m in OURS)
+    timing.print_table(["Method", *(f"{rows:,} x {n:,}" for rows, n in shapes)], rows)
+
+
+def command():
+    """Wall seconds of whole commands, from files to files."""
+
+    def wall(*words, runs=5, **variables):
+        run = partial(subprocess.run, words, capture_output=True, env=os.environ | variables)
+        start = time.perf_counter()
+        if run().returncode:
+            return np.nan
+        return timing.seconds(run, time.perf_counter, runs) if runs else time.perf_counter() - start
+
+    def rows(folder):
+        program = sys.executable, "-m", "pybayseq"
+        yield "--help", wall(*program, "--help"), ""
+        for name in "pasilla", "arab", "pickrell", "mammary":
+            counts, sheet = timing.write_inputs(*load(name), folder)
+            run = (
+                *program,
+                "run",
+                counts,
+                "--samples",
+                sheet,
+                "--group",
+                "group",
+                "--out",
+                f"{folder}/out",
+            )
+            theirs = wall(
+                "Rscript", timing.PEERS_R, "edger", counts, sheet, f"{folder}/r.tsv", runs=2
+            )
+            yield name, wall(*run, "--no-report"), theirs
+            if name in ("pasilla", "mammary"):
+                yield (
+                    f"{name}, first run",
+                    wall(*run, runs=0, NUMBA_CACHE_DIR=f"{folder}/{name}"),
+                    "",
+                )
+
+    with tempfile.TemporaryDirectory() as folder:
+        timing.print_table(["Command", "pybayseq", "Rscript with edgeR 4"], rows(folder))
+
+
+if __name__ == "__main__":
+    for part in sys.argv[1:] or ["peers", "groups", "matrix", "scaling", "threads", "command"]:
+        print(globals()[part].__doc__, end="\n\n")
+        globals()[part]()

@@ -1,0 +1,166 @@
+"""The slow checks of `bayseq` and `joint`, as Markdown tables.
+
+python -m validation.pattern_methods [reference twin calls truths own_model]
+"""
+
+import sys
+from itertools import combinations
+
+import numpy as np
+import pandas as pd
+from scipy import stats
+
+import pybayseq
+from benchmarks.timing import print_table
+from tests import datasets
+from tests.twins import bayseq as twin_of_bayseq
+from validation import known_answers
+from validation.peers import SHARED, fit, load
+
+DATA = SHARED / "data"
+RIVALS = ["joint", "edger-ql"]
+
+
+def worst(errors):
+    return f"{np.quantile(errors, 0.999):.5f}", f"{errors.max():.5f}"
+
+
+def reference():
+    """`bayseq` against baySeq 2.41: the differences in posterior."""
+
+    def row(data, name, rule):
+        theirs = pd.read_csv(SHARED / f"reference/bayseq_{name}.tsv.gz", sep="\t").filter(
+            regex=f"^{rule}"
+        )
+        files = DATA / data / "counts.tsv.gz", SHARED / f"reference/bayseq_{name}_samples.tsv"
+        ours = pybayseq.fit(
+            *files, group="condition", method="bayseq", library_sizes="libsize", pattern_priors=rule
+        )
+        errors = [ours.probability(column.partition(":")[2]) - theirs[column] for column in theirs]
+        return data, rule, *worst(np.abs(errors))
+
+    cases = {"paper_sim": "sim", "mob_srna": "mob", "pasilla": "pasilla"}
+    rows = (row(*case, rule) for case in cases.items() for rule in ("bic", "iterate"))
+    print_table(["Data", "Priors", "99.9% within", "All within"], rows)
+
+
+def twin():
+    """`bayseq` against its direct evaluation, on the 1,000 rows whose posteriors are least sure."""
+
+    def row(name, group):
+        result = pybayseq.fit(
+            DATA / name / "counts.tsv.gz", DATA / name / "samples.tsv", group=group, method="bayseq"
+        )
+        experiment, found = result.experiment, result.outcome.posteriors
+        counted = np.flatnonzero(experiment.counts.values.mean(axis=1) > 5)
+        rows = counted[found.values[counted].max(axis=1).argsort()[:1000]]
+        priors = list(result.outcome.learned["pattern_priors"].values())
+        inputs = experiment.counts.values, experiment.size_factors, experiment.design.membership
+        slow = twin_of_bayseq.posteriors(*inputs, found.patterns, priors, rows=rows)
+        return name, *worst(np.abs(slow - found.values[rows]))
+
+    print_table(
+        ["Data", "99.9% within", "All within"],
+        (row(*x) for x in [("yeast48", "condition"), ("seqc", "group")]),
+    )
+
+
+def calls():
+    """Calls at an FDR of 5% on real contrasts."""
+
+    def contrasts():
+        yield from (
+            (name, *load(name)) for name in ("pasilla", "pasilla+type", "arab", "arab+batch")
+        )
+        counts, sheet = load("mammary")
+        for pair in combinations(sorted(set(sheet["group"])), 2):
+            part = sheet[sheet["group"].isin(pair)]
+            yield " v ".join(pair), counts[part.index], part
+
+    def row(name, counts, sheet):
+        ours, theirs = (fit(counts, sheet, method=method)["fdr"] <= 0.05 for method in RIVALS)
+        return name, f"{ours.sum():,}", f"{theirs.sum():,}", f"{ours[theirs].mean():.0%}"
+
+    print_table(
+        ["Contrast", *RIVALS, "Share of edger-ql's that joint calls"],
+        (row(*x) for x in contrasts()),
+    )
+
+
+def truths():
+    """Known positives called at 5% (and known negatives), then the area under the ROC curve."""
+
+    def row(label, name, truth, **design):
+        known = truth(DATA / name)
+        cells = []
+        for method in RIVALS:
+            table = pybayseq.fit(
+                DATA / name / "counts.tsv.gz", DATA / name / "samples.tsv", method=method, **design
+            ).table
+            table = table[table["status"] == "ok"]
+            evidence = table["score"].abs() if method == "joint" else -table["pvalue"]
+            positive = table.index.isin(known["positives"])
+            negative = table.index.isin(known["negatives"]) if "negatives" in known else ~positive
+            area = (
+                stats.mannwhitneyu(evidence[positive], evidence[negative]).statistic
+                / positive.sum()
+                / negative.sum()
+            )
+            called = table["fdr"] <= 0.05
+            false = f" ({called[negative].sum()})" if "negatives" in known else ""
+            cells.append(f"{called[positive].sum()}{false}; {area:.3f}")
+        return label, positive.sum(), *cells
+
+    def rows():
+        yield row("pickrell, sex genes", "pickrell", known_answers.sex_genes, group="sex")
+        yield row("rat_ercc, ERCC", "rat_ercc", known_answers.ercc, group="condition")
+        for pair in "AB", "CD":
+            for label, truth in ("ERCC", known_answers.ercc), ("TaqMan", known_answers.taqman):
+                yield row(
+                    f"seqc {' v '.join(pair)}, {label}",
+                    "seqc",
+                    truth,
+                    group="group",
+                    where={"group": list(pair)},
+                )
+
+    print_table(["Truth", "Positives", *RIVALS], rows())
+
+
+def own_model():
+    """`joint` on 20,000 features drawn from its own model, 30% of them changed."""
+
+    def row(size, level):
+        rng = np.random.default_rng(size)
+        groups, n = np.repeat([0, 1], size), 20_000
+        change = rng.normal(0, rng.choice([0.55, 1.1], n)) * (rng.random(n) < 0.3)
+        means = np.exp(rng.normal(np.log(level), 1.5, (n, 1)) + np.outer(change, groups - 0.5))
+        values = datasets.draw(rng, means, np.exp(rng.normal(-2.7, 0.7, (n, 1))))
+        table = fit(*datasets.labelled(values, groups)).assign(change=change / np.log(2)).dropna()
+        changed = table["change"] != 0
+        gaps = (
+            (changed - table["prob_de"])
+            .groupby(pd.cut(table["prob_de"], [-1, 0.1, 0.5, 0.9, 1]), observed=False)
+            .mean()
+        )
+        covered = table["change"].between(table["log2fc_low"], table["log2fc_high"])
+        rates = (~changed)[table["fdr"] <= 0.05].mean(), covered[changed].mean()
+        return f"{size} v {size}", level, *(f"{x:.1%}" for x in rates), *(f"{x:+.3f}" for x in gaps)
+
+    header = [
+        "Design",
+        "Typical count",
+        "FDP at 5%",
+        "Coverage",
+        "0-0.1",
+        "0.1-0.5",
+        "0.5-0.9",
+        "0.9-1",
+    ]
+    print_table(header, (row(size, level) for size in (2, 4, 10) for level in (5, 100)))
+
+
+if __name__ == "__main__":
+    for part in sys.argv[1:] or ["reference", "twin", "calls", "truths", "own_model"]:
+        print(globals()[part].__doc__, end="\n\n")
+        globals()[part]()
