@@ -5,6 +5,7 @@ from dataclasses import replace
 from pybayseq.errors import InputError
 from pybayseq.kernels.pool import Pool, Progress, available_cores
 from pybayseq.methods import find_method
+from pybayseq.model.checks import doubts_about
 from pybayseq.model.counts import Counts
 from pybayseq.model.experiment import build_experiment
 from pybayseq.options import Options
@@ -25,4 +26,5 @@ def analyze(counts: Counts, options: Options, progress: Progress | None = None) 
     outcome = method.fit(experiment, options, pool)
     if outcome.library_sizes is not None:
         experiment = replace(experiment, library_sizes=outcome.library_sizes)
-    return Fit(experiment, options, outcome)
+    warnings = (*doubts_about(experiment.counts, options.controls), *outcome.warnings)
+    return Fit(experiment, options, replace(outcome, warnings=warnings))

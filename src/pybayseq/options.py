@@ -4,7 +4,7 @@ from dataclasses import dataclass, fields
 
 from pybayseq.errors import UsageError
 
-NORMALIZATIONS = ("tmm", "median-ratio", "total", "quantile-sum", "upper-quartile")
+NORMALIZATIONS = ("tmm", "counted-tmm", "median-ratio", "total", "quantile-sum", "upper-quartile")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -30,7 +30,7 @@ class Options:
     contrast: str | None = None
     """For a two-group test among more groups: the sides to compare, such as A=B|C."""
     normalize: str | None = None
-    """tmm, median-ratio, total, quantile-sum or upper-quartile. Each method has its default."""
+    """tmm, counted-tmm, median-ratio, total, quantile-sum or upper-quartile; else the method's."""
     library_sizes: str | None = None
     """The sheet's column of library sizes, used as they are."""
     controls: list[str] | None = None

@@ -42,7 +42,9 @@ class Fit(Analysis):
         elif method.contrast_beyond is None or not threshold >= 0:
             raise UsageError("A threshold needs method joint, and cannot be negative.")
         else:
-            columns = method.contrast_beyond(self.experiment, self.outcome, a, b, threshold, pool)
+            columns = method.contrast_beyond(
+                self.experiment, self.options, self.outcome, a, b, threshold, pool
+            )
         return results_table(self.experiment, columns, sorted([a, b]))
 
     def save(self, folder: str | os.PathLike[str]) -> None:

@@ -165,3 +165,51 @@ def test_families_work_for_fifty_groups(family):
 def test_all_patterns_of_thirteen_groups_are_refused():
     with pytest.raises(InputError, match="one-vs-rest, vs-reference, ordered"):
         fit(*datasets.experiment([2] * 13, features=30)[:2])
+
+
+@pytest.mark.parametrize("method", ["joint", "bayseq"])
+def test_a_sparse_table_of_unequal_depths_gives_no_calls(method):
+    rng = np.random.default_rng(0)
+    means = np.exp(rng.normal(0, 1.5, (10_000, 1))) * np.repeat([1, 0.25], 4)
+    counts, sheet = datasets.labelled(datasets.draw(rng, means, 0.05), np.repeat([0, 1], 4))
+    assert (fit(counts, sheet, method=method).table["fdr"] <= 0.05).sum() < 5
+
+
+def test_shallow_samples_are_not_shared_variation():
+    counts, sheet, _ = datasets.experiment(features=2000, level=6.0)
+    counts.iloc[:, 3:] = np.random.default_rng(0).binomial(counts.iloc[:, 3:].astype(int), 0.05)
+    assert fit(counts, sheet).outcome.learned["structure"]["directions"] == 0
+
+
+def test_a_copied_sample_draws_a_warning_and_costs_no_calls():
+    counts, sheet, _ = datasets.experiment(features=2000)
+    before, after = fit(counts, sheet), fit(counts.assign(s0001=counts["s0000"]), sheet)
+    assert not before.warnings
+    assert "'s0000' and 's0001' have identical counts" in after.warnings[0]
+    assert (after.table["fdr"] <= 0.05).sum() > 0.8 * (before.table["fdr"] <= 0.05).sum()
+
+
+def test_a_single_read_is_not_called_however_many_features_differ():
+    counts, sheet, _ = datasets.experiment((3, 3, 3), changed=1, level=6.0)
+    counts.iloc[0] = [1, 0, 0, 0, 0, 0, 0, 0, 0]
+    probability = fit(counts, sheet).table["prob_de"]
+    assert probability.iloc[0] < 0.1 < 0.99 < probability.median()
+
+
+@pytest.mark.parametrize("family", ["one-vs-rest", "vs-reference", "ordered"])
+def test_a_family_does_not_dictate_a_contrast(family):
+    counts, sheet, effects = datasets.experiment([3] * 5, features=1500, changed=0.4)
+    table = fit(counts, sheet, patterns=family).contrast("D", "B")
+    assert false_share(table, effects[:, 1] != effects[:, 3]) < 0.08
+    assert (table["fdr"] <= 0.05).sum() > 200
+
+
+def test_faint_controls_draw_a_warning():
+    counts, sheet, _ = datasets.experiment()
+    faint = (counts.min(axis=1) - 3).abs().idxmin()
+    assert "control features have only" in fit(counts, sheet, controls=[faint]).warnings[0]
+
+
+def test_a_level_is_a_probability():
+    with pytest.raises(InputError, match="fdr must be a number from 0 to 1"):
+        fit(*datasets.experiment()[:2]).top(fdr=5)

@@ -38,8 +38,10 @@ def two_groups(y, sizes, groups, weights, levels, covariate=None, precision=0.0,
     d = step * np.arange(1 - len(levels), len(levels))
     plain = [normal(d, scale) for scale in SCALES]
     dipped = [(normal(d, s) - DEPTH * DIP * normal(d, DIP * s)) / (1 - DEPTH * DIP) for s in SCALES]
+    humped = [normal(d, s) * (d / s) ** 4 / 3 for s in SCALES]
     halves = [
-        np.array(plain + dipped) @ (profile * (1 + way * np.sign(d))) * step for way in (-1, 1)
+        np.array(plain + dipped + humped) @ (profile * (1 + way * np.sign(d))) * step
+        for way in (-1, 1)
     ]
     return profile[len(levels) - 1], np.array(halves)
 

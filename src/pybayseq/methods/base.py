@@ -38,7 +38,9 @@ class Method:
     fit: Callable[[Experiment, Options, Pool], Outcome]
     contrast: Callable[[Experiment, Options, Outcome, int, int, Pool], Columns]
     """Columns for log2(first / second), given the two groups' positions."""
-    contrast_beyond: Callable[[Experiment, Outcome, int, int, float, Pool], Columns] | None = None
+    contrast_beyond: (
+        Callable[[Experiment, Options, Outcome, int, int, float, Pool], Columns] | None
+    ) = None
     """As `contrast`, with the probability of exceeding a log2 fold change."""
     honours: frozenset[str]
     """The options it takes beyond those of every method. `lengths` includes per-cell lengths."""

@@ -56,7 +56,9 @@ def maximize(
     return weights
 
 
-def newton_weights(likelihoods: Floats, repeats: Floats, extra: Floats) -> Floats:
+def newton_weights(
+    likelihoods: Floats, repeats: Floats, extra: Floats, start: Floats | None = None
+) -> Floats:
     """Maximise sum(repeats log(likelihoods . w)) + sum(extra log w), for a few components.
 
     It is strictly concave, so there is one answer whatever the start. Subtracting a multiple of
@@ -64,7 +66,10 @@ def newton_weights(likelihoods: Floats, repeats: Floats, extra: Floats) -> Float
     cost EM thousands of steps; they cost Newton's method nothing.
     """
     columns, whole = np.ascontiguousarray(likelihoods.T), repeats.sum() + extra.sum()
-    roots, weights = np.sqrt(repeats), np.full(len(extra), 1 / len(extra))
+    roots, weights = (
+        np.sqrt(repeats),
+        np.full(len(extra), 1 / len(extra)) if start is None else start,
+    )
 
     def objective(w: Floats) -> float:
         return float(repeats @ np.log(w @ columns) + extra @ np.log(w) - whole * w.sum())
@@ -72,7 +77,7 @@ def newton_weights(likelihoods: Floats, repeats: Floats, extra: Floats) -> Float
     for step in range(_MOST_ROUNDS):
         shares = columns * (roots / (weights @ columns))
         gradient = weights * (shares @ roots - whole) + extra
-        if step < 3:  # EM, which is safe far from the answer
+        if step < 3 and start is None:  # EM, which is safe far from the answer
             weights = weights + gradient / whole
             continue
         curvature = np.outer(weights, weights) * (shares @ shares.T) + np.diag(

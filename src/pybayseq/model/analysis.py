@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from numbers import Real
 
 import numpy as np
 import pandas as pd
@@ -110,6 +111,8 @@ class Analysis:
         table = table.iloc[self.ranked(prob)]
         for column, level in ("fdr", fdr), ("fwer", fwer):
             if level is not None:
+                if not isinstance(level, Real) or not 0 <= float(level) <= 1:
+                    raise UsageError(f"{column} must be a number from 0 to 1, not {level!r}.")
                 table = table[table[column] <= level]
         return table.iloc[:n]
 

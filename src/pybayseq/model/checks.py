@@ -1,12 +1,16 @@
-"""Refuse values that are not counts."""
+"""Refuse values that are not counts, and warn of doubtful ones."""
+
+from collections.abc import Iterator
+from itertools import pairwise
 
 import numpy as np
 
-from pybayseq.arrays import Bools, Floats
+from pybayseq.arrays import Bools, Floats, row_sums
 from pybayseq.errors import InputError, listing
 from pybayseq.model.counts import Counts
 
 LARGEST_COUNT = 1e15  # doubles hold whole numbers exactly up to 9e15
+_FEWEST_CONTROL_READS = 100  # a size is then uncertain by 10% from counting alone
 _CELLS_INSPECTED = 2_000_000
 
 
@@ -69,3 +73,24 @@ def _is_rescaled(values: Floats) -> bool:
     low = multiples[(multiples > 1.5) & (multiples < 20)]
     near_whole = len(low) >= 50 and np.mean(np.abs(low - np.rint(low)) < 0.05) > 0.98
     return bool(near_whole and np.mean(np.abs(unit / np.median(unit) - 1) > 1e-3) >= 0.5)
+
+
+def doubts_about(counts: Counts, controls: list[str] | None) -> Iterator[str]:
+    """Warnings about counts that can be analysed, but perhaps should not be."""
+    values, names = counts.values, counts.samples.index
+    totals = row_sums(values.T)
+    order = totals.argsort(kind="stable")
+    for a, b in pairwise(order):
+        if totals[a] == totals[b] and np.array_equal(values[:, a], values[:, b]):
+            yield (
+                f"Samples {names[a]!r} and {names[b]!r} have identical counts. A copy is no "
+                "replicate, and makes differences look surer than they are."
+            )
+            break
+    if controls:
+        reads = row_sums(values[counts.features.index.astype(str).isin(controls)].T)
+        if reads.min() < _FEWEST_CONTROL_READS:
+            yield (
+                f"The control features have only {reads.min():.0f} reads in "
+                f"{names[int(reads.argmin())]!r}, so library sizes are unreliable. Name more."
+            )

@@ -28,6 +28,11 @@ def family_of(options: Options) -> str | None:
     return family
 
 
+def is_restricted(design: Design, options: Options) -> bool:
+    """Whether the patterns are a named family that leaves some out."""
+    return len(design.groups) > 2 and family_of(options) not in (None, "all")
+
+
 def list_patterns(design: Design, options: Options, most: int) -> Ints | None:
     """Patterns x groups, or None if a family has more than `most`. No difference is always one."""
     k, family = len(design.groups), family_of(options)

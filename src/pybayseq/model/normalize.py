@@ -1,4 +1,4 @@
-"""Library sizes: the five normalisations."""
+"""Library sizes: the normalisations."""
 
 import numpy as np
 
@@ -8,6 +8,8 @@ from pybayseq.kernels.ratios import log_ratios
 
 _FEWEST_RATIOS = 10  # a median of fewer ratios is not sound
 _POOLED_COUNT = 30  # expected in the smallest sample: rarely zero, and little biased by the log
+# TMM drops zeros and takes logs, which biases it towards equal sizes where counts are low.
+_WELL_COUNTED, _FEWEST_COUNTED = 5, 200
 
 
 def library_sizes(values: Floats, method: str, pool: Pool) -> tuple[Floats, list[str]]:
@@ -18,6 +20,11 @@ def library_sizes(values: Floats, method: str, pool: Pool) -> tuple[Floats, list
     if method == "median-ratio":
         relative, notes = _median_ratio(values)
         return rescale(relative, totals), notes
+    if method == "counted-tmm":
+        counted = row_sums(values) * np.quantile(totals, 0.25) / totals.sum() >= _WELL_COUNTED
+        rows = values[counted] if counted.sum() >= _FEWEST_COUNTED else _pooled(values)
+        rows = rows if row_sums(rows.T).all() else _pooled(values)
+        return rescale(library_sizes(rows, "tmm", pool)[0], totals), []
     columns = np.ascontiguousarray(values[row_sums(values) > 0].T)
     if method == "quantile-sum":
         positives = (column[column > 0] for column in columns)

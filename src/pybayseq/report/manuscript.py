@@ -11,12 +11,13 @@ from pybayseq.model.analysis import Analysis
 from pybayseq.model.summary import percent
 from pybayseq.options import Options
 
+_TMM_PAPER = (
+    "Robinson MD, Oshlack A (2010). A scaling normalization method for differential expression "
+    "analysis of RNA-seq data. Genome Biology 11:R25."
+)
 _NORMALIZATIONS = {
-    "tmm": (
-        "the trimmed mean of M values",
-        "Robinson MD, Oshlack A (2010). A scaling normalization method for differential expression "
-        "analysis of RNA-seq data. Genome Biology 11:R25.",
-    ),
+    "tmm": ("the trimmed mean of M values", _TMM_PAPER),
+    "counted-tmm": ("the trimmed mean of M values over well-counted features", _TMM_PAPER),
     "median-ratio": (
         "the median of ratios",
         "Anders S, Huber W (2010). Differential expression analysis for sequence count data. "

@@ -13,7 +13,7 @@ from pybayseq.kernels.elementary import exp, rough_exp
 from pybayseq.kernels.jit import inline, kernel, routine
 from pybayseq.kernels.joint import curves
 from pybayseq.kernels.joint.curves import Curve
-from pybayseq.kernels.joint.grids import FINE, NORMALS, interpolate, lagrange
+from pybayseq.kernels.joint.grids import FINE, NORMALS, SCALES, SHAPES, interpolate, lagrange
 from pybayseq.kernels.lanes import (
     WIDTH,
     Lanes,
@@ -87,12 +87,16 @@ def profiles(
 
 
 @inline
-def _normals(d: Lanes, out: Vectors) -> None:
-    """The density of each of `NORMALS`. Halving a Normal's scale takes it to the fourth power."""
+def _shapes(d: Lanes, out: Vectors) -> None:
+    """Each of `NORMALS`, then each hump. Halving a Normal's scale takes it to the fourth power."""
     shape = exp(d * d * (-0.5 / NORMALS[-1] ** 2))
     for i in range(len(NORMALS) - 1, -1, -1):
         out[i] = shape * (1 / (NORMALS[i] * math.sqrt(2 * math.pi)))
         shape = where(shape > 1e-70, (shape * shape) * (shape * shape), 0)
+    for i in range(len(NORMALS), SHAPES):
+        out[i] = (
+            out[i - len(SCALES)] * (d * d) * (d * d) * (1 / (3 * NORMALS[i - len(SCALES)] ** 4))
+        )
 
 
 @inline
@@ -107,9 +111,9 @@ def _fine(profile: Floats, chunk: int, top: float) -> tuple[Lanes, Lanes, Lanes]
 
 
 @kernel
-def normal_likelihoods(profile: Floats, alike: Floats, out: Floats) -> None:
-    """The likelihood of no difference, and rows x 2 x NORMALS of their lower and upper halves."""
-    count = len(NORMALS)
+def shape_likelihoods(profile: Floats, alike: Floats, out: Floats) -> None:
+    """The likelihood of no difference, and rows x 2 x SHAPES of their lower and upper halves."""
+    count = SHAPES
     density, sums = vectors(count), vectors(2 * count)
     for row in range(len(out)):
         top = max(largest(view(profile[row])[0]), profile[row, AT_ZERO])
@@ -117,16 +121,16 @@ def normal_likelihoods(profile: Floats, alike: Floats, out: Floats) -> None:
             sums[i] = 0
         for chunk in range(_CHUNKS):
             d, sign, mass = _fine(profile[row], chunk, top)
-            _normals(d, density)
+            _shapes(d, density)
             for i in range(count):
                 sums[i] += mass * (1 - sign) * density[i]
                 sums[count + i] += mass * (1 + sign) * density[i]
         alike[row] = math.exp(max(profile[row, AT_ZERO] - top, -690))
-        # A Normal too narrow for the grid at zero sees a flat likelihood.
+        # A shape too narrow for the grid at zero sees a flat likelihood.
         step = _STEP * math.sqrt(profile[row, CENTRE] ** 2 + profile[row, SPREAD] ** 2)
         for half in range(2):
             for i in range(count):
-                resolved = step < 1.6 * NORMALS[i]
+                resolved = step < 1.6 * NORMALS[i if i < len(NORMALS) else i - len(SCALES)]
                 out[row, half, i] = total(sums[half * count + i]) if resolved else alike[row]
 
 
@@ -160,17 +164,17 @@ def summaries(
 ) -> None:
     """Rows x SUMMARY: the posterior of d given that the groups differ.
 
-    The prior has these weights on `NORMALS`, and the share `rising` of its mass above zero.
+    The prior has these weights on the shapes, and the share `rising` of its mass above zero.
     """
-    density, mass = vectors(len(NORMALS)), aligned(FINE)
+    density, mass = vectors(SHAPES), aligned(FINE)
     for row in range(len(out)):
         centre, spread = profile[row, CENTRE], profile[row, SPREAD]
         top, weight, moment = largest(view(profile[row])[0]), splat(0), splat(0)
         for chunk in range(_CHUNKS):
             d, sign, likelihood = _fine(profile[row], chunk, top)
-            _normals(d, density)
+            _shapes(d, density)
             prior = splat(1e-100)
-            for i in range(len(NORMALS)):
+            for i in range(SHAPES):
                 prior += weights[i] * density[i]
             prior *= 1 + (2 * rising - 1) * sign
             view(mass)[chunk] = likelihood * prior

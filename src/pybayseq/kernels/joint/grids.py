@@ -44,4 +44,10 @@ COMPONENTS = 2 * len(SCALES)
 # So every component is a signed mixture of these Normals: plain ones first, then those with a dip.
 NORMALS = np.concatenate([DIP * SCALES[:2], SCALES])
 _PLAIN, _NARROW = np.eye(len(SCALES), len(NORMALS), 2), np.eye(len(SCALES), len(NORMALS))
-MIXING = np.vstack([_PLAIN, (_PLAIN - DEPTH * DIP * _NARROW) / (1 - DEPTH * DIP)])
+_DIPPED = (_PLAIN - DEPTH * DIP * _NARROW) / (1 - DEPTH * DIP)
+# Two groups may also have a hump at each scale, d^4 times its Normal, for effects all of a size.
+SHAPES = len(NORMALS) + len(SCALES)
+MIXING = np.zeros((COMPONENTS + len(SCALES), SHAPES))
+"""Components and then humps x the Normals and then humps."""
+MIXING[:COMPONENTS, : len(NORMALS)] = np.vstack([_PLAIN, _DIPPED])
+MIXING[COMPONENTS:, len(NORMALS) :] = np.eye(len(SCALES))

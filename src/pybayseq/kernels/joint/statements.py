@@ -9,12 +9,15 @@ from pybayseq.kernels.jit import kernel
 
 
 @kernel
-def certain_ranks(differ: Floats, levels: Floats, doubt: float, out: Ints) -> None:
+def certain_ranks(differ: Floats, levels: Floats, doubt: float, complete: bool, out: Ints) -> None:
     """Rows x groups: ranks from the top, equal for groups that are alike, and -1 if left open.
 
     `differ` is rows x groups x groups, and `levels` rows x groups x (log rate, variance). A
     statement is a chain such as C > A = B. It holds if each link does, so the sum of its links'
     error probabilities bounds its own. This finds the longest with a > and a bound of `doubt`.
+
+    Unless the patterns are `complete`, they may force a link that the counts deny. So it must also
+    hold for the two groups alone, at even odds and with a standard Normal effect.
     """
     k = levels.shape[1]
     errors = np.empty((k, k, 2))  # of the links = and >
@@ -26,9 +29,20 @@ def certain_ranks(differ: Floats, levels: Floats, doubt: float, out: Ints) -> No
             least[j, 1, 0] = 0  # by last group, length, and whether there is a > yet
             for i in range(j):
                 (high, first), (low, second) = levels[row, order[i]], levels[row, order[j]]
-                apart = differ[row, order[i], order[j]]
-                above = 1 - math.erfc((high - low) / math.sqrt(2 * (first + second))) / 2
-                errors[i, j, 0], errors[i, j, 1] = apart, 1 - apart * above
+                apart, square = (
+                    differ[row, order[i], order[j]],
+                    (high - low) ** 2 / (first + second),
+                )
+                alone = 1 / (
+                    1
+                    + math.sqrt(1 + 1 / (first + second))
+                    * math.exp(-square / 2 / (1 + first + second))
+                )
+                least_apart, most_apart = (
+                    (apart, apart) if complete else (min(apart, alone), max(apart, alone))
+                )
+                above = 1 - math.erfc(math.sqrt(square / 2)) / 2
+                errors[i, j, 0], errors[i, j, 1] = most_apart, 1 - least_apart * above
                 for link in range(2):
                     for size in range(1, i + 2 if errors[i, j, link] <= doubt else 0):
                         for strict in range(2):

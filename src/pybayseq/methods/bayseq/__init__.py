@@ -165,6 +165,7 @@ METHOD = Method(
     fit=fit,
     contrast=contrast,
     honours=frozenset({"patterns", "group_order", "pattern_priors", "dispersion", "lengths"}),
+    normalize="counted-tmm",
     description=(
         "Posterior probabilities of each pattern of difference were computed by the empirical "
         "Bayes method baySeq, with negative binomial counts and a prior made of all features' "

@@ -9,7 +9,7 @@ from pybayseq.kernels.bayseq.estimates import POISSON
 from pybayseq.kernels.lanes import WIDTH
 from pybayseq.kernels.rising import rising_tables
 
-_CELL = 0.6  # a cell's side in standard errors; the cubature's error goes as its fourth power
+_CELL = 0.8  # a cell's side in standard errors; the cubature's error goes as its fourth power
 _UNSEEN = 1e-5  # dispersion x mean below which a point is as good as Poisson
 
 

@@ -21,12 +21,13 @@ from pybayseq.methods.joint.listed import fit_listed
 from pybayseq.methods.joint.many import DOUBT, PatternFit
 from pybayseq.methods.joint.model import Model
 from pybayseq.methods.joint.structure import Structure, find_structure
-from pybayseq.methods.joint.two import fit_two
+from pybayseq.methods.joint.two import alike_alone, fit_two
 from pybayseq.methods.joint.unlisted import fit_unlisted
 from pybayseq.methods.rows import Rows
 from pybayseq.model import families
 from pybayseq.model.design import Design
 from pybayseq.model.experiment import Experiment
+from pybayseq.model.fdr import bayesian_fdr
 from pybayseq.model.outcome import Columns, Outcome
 from pybayseq.model.posteriors import Posteriors
 from pybayseq.options import Options
@@ -56,7 +57,9 @@ def fit(experiment: Experiment, options: Options, pool: Pool) -> Outcome:
         order = families.natural_order(design, options) if options.patterns == ["ordered"] else None
         found = fit_unlisted(model, len(design.groups), order, pool)
     elif len(design.groups) > 2:
-        found = fit_listed(model, patterns, fixed, design.groups, pool)
+        found = fit_listed(
+            model, patterns, fixed, design.groups, not families.is_restricted(design, options), pool
+        )
     else:
         found = fit_two(model, profiles[:, 0], patterns, fixed, design.groups, pool)
 
@@ -101,6 +104,7 @@ def fit(experiment: Experiment, options: Options, pool: Pool) -> Outcome:
 
 def contrast_beyond(
     experiment: Experiment,
+    options: Options,
     outcome: Outcome,
     first: int,
     second: int,
@@ -108,23 +112,27 @@ def contrast_beyond(
     pool: Pool,
 ) -> Columns:
     design, state, pair = experiment.design, outcome.state, _sorted(first, second)
-    alike = outcome.probability_alike(first, second)
     rows = Rows.of(experiment.counts.values, experiment.exposure, pool, zeros=False)
     model = Model.restore(rows, design, state, pool)
     profiles = pairs.pair_profiles(model, [pair], pool)[0][:, 0]
+    if families.is_restricted(design, options):  # its patterns may dictate this pair's answer
+        alike = model.spread(alike_alone(model, profiles, state["effects"], pool))
+    else:
+        alike = outcome.probability_alike(first, second)
     summary = model.spread(
         _summary(profiles, state["effects"], first, second, pool, threshold or 0)
     )
     columns = _pair_columns(design, first, second, alike, summary)
     if threshold is not None:
         columns["prob_beyond"] = (1 - alike) * summary[:, difference.BEYOND].clip(0, 1)
+        columns["fdr_beyond"] = bayesian_fdr(columns["prob_beyond"])
     return columns | {name: outcome.columns[name] for name in ("dispersion", "outlier")}
 
 
 def contrast(
     experiment: Experiment, options: Options, outcome: Outcome, first: int, second: int, pool: Pool
 ) -> Columns:
-    return contrast_beyond(experiment, outcome, first, second, None, pool)
+    return contrast_beyond(experiment, options, outcome, first, second, None, pool)
 
 
 def _choose_patterns(design: Design, options: Options) -> tuple[Ints | None, Floats | None]:
@@ -176,14 +184,13 @@ def _pair_columns(
 
 
 def _learned(model: Model, structure: Structure, found: PatternFit) -> dict[str, Any]:
-    plain, dipped = found.effects.sum(axis=0).reshape(2, -1).tolist()
+    sizes = found.effects.sum(axis=0).reshape(-1, len(SCALES)).tolist()
     band = shared.dispersion_band(np.exp(model.prior.knots), model.prior.quantiles([0.1, 0.5, 0.9]))
     return {
         "pattern_priors": found.priors,
         "effect_prior": {
             "log2_sd": (SCALES / np.log(2)).tolist(),
-            "plain": plain,
-            "dipped": dipped,
+            **dict(zip(("plain", "dipped", "humped"), sizes, strict=False)),
             "share_rising": float(found.effects[1].sum()),
         },
         "dispersion_prior": band,
@@ -216,6 +223,7 @@ METHOD = Method(
     honours=frozenset(
         {"adjust", "patterns", "group_order", "pattern_priors", "lengths", "structure", "outliers"}
     ),
+    normalize="counted-tmm",
     description=(
         "Posterior probabilities of each pattern of difference were computed with the joint "
         "model, an empirical Bayes extension of baySeq in which counts are negative binomial and "

@@ -16,9 +16,9 @@ from pybayseq.methods.joint.data import Data
 GRID = np.linspace(LOG_DISPERSIONS[0], LOG_DISPERSIONS[-1], FINE)
 _LEARNED_FROM = 8000  # rows
 _ROWS_PER_KNOT, _MOST_KNOTS = 300, 12
-_SMOOTHING = 0.15  # standard deviation, in log dispersion, of the blur after each EM step
+_SMOOTHING = 0.08  # standard deviation, in log dispersion, of the blur after each EM step
 _BORROWED = 20  # features' worth of its neighbours' distribution that each knot gets
-_ROUNDS = 40
+_ROUNDS, _SLOW_DF = 40, 10
 
 
 def likelihoods(data: Data, pool: Pool) -> Floats:
@@ -57,9 +57,12 @@ class DispersionPrior:
 
     @classmethod
     def learn(
-        cls, logs: Floats, levels: Floats, repeats: Floats, samples: int
+        cls, logs: Floats, levels: Floats, repeats: Floats, samples: int, df: int
     ) -> "DispersionPrior":
-        """Smoothed EM (Silverman and others 1990), from a flat start."""
+        """Smoothed EM (Silverman and others 1990), from a flat start.
+
+        With few degrees of freedom each step moves little, so there are more steps and less blur.
+        """
         logs, levels, repeats = (
             logs[:_LEARNED_FROM],
             levels[:_LEARNED_FROM],
@@ -70,13 +73,15 @@ class DispersionPrior:
         places = np.interp(levels, knots, np.arange(count))
         fine = logs @ lagrange(np.linspace(0, WIDTH - 1, FINE))
         fine = np.exp(np.maximum(fine - fine.max(axis=1, keepdims=True), -200))
-        blur = np.exp(-0.5 * (np.subtract.outer(GRID, GRID) / _SMOOTHING) ** 2)
-        blur /= blur.sum(axis=1, keepdims=True)
+        slowness = 1 + _SLOW_DF / df
+        spill = _SMOOTHING**2 / slowness / (2 * (GRID[1] - GRID[0]) ** 2)
+        blur = spill * (np.eye(FINE, k=1) + np.eye(FINE, k=-1))
+        blur += np.diag(1 - blur.sum(axis=1))
         near = np.exp(-np.abs(np.subtract.outer(np.arange(count), np.arange(count))))
         weights = np.full((count, FINE), 1 / FINE)
-        for _ in range(_ROUNDS):
+        for _ in range(round(_ROUNDS * slowness)):
             counts = kernels.expected_counts(fine, repeats, places, weights).reshape(count, FINE)
-            counts += _BORROWED * _shares(near @ counts) + 0.1 / FINE
+            counts += (_BORROWED * _shares(near @ counts) + 0.1 / FINE) / slowness
             weights = _shares(counts @ blur)
         return cls(knots, weights, samples)
 

@@ -21,7 +21,12 @@ _FEWEST_ROWS = 400
 
 
 def fit_listed(
-    model: Model, patterns: Ints, fixed: Floats | None, groups: tuple[str, ...], pool: Pool
+    model: Model,
+    patterns: Ints,
+    fixed: Floats | None,
+    groups: tuple[str, ...],
+    complete: bool,
+    pool: Pool,
 ) -> PatternFit:
     """Learn the sizes of effects from a sample of rows, then the patterns' priors from all."""
     order = np.argsort(patterns.any(axis=1), kind="stable")  # no difference first
@@ -62,7 +67,9 @@ def fit_listed(
             part[:, 0] += values[block, 0] * (1 - priors[0]) * model.restraint[block]
         part /= part.sum(axis=1, keepdims=True)
         alike[block], values[block, order] = part[:, 0], part
-        ranks[block] = ranks_of((part @ apart).reshape(-1, len(groups), len(groups)), levels[block])
+        ranks[block] = ranks_of(
+            (part @ apart).reshape(-1, len(groups), len(groups)), levels[block], complete
+        )
 
     pool.map("orders", conclude, len(model), block_size(1000 + apart.size / 10))
     named = dict(zip(pattern_names(patterns[order], groups), priors.tolist(), strict=True))

@@ -52,7 +52,7 @@ def build_sets(
     return Sets(np.array(halves), k, whole, *level_nodes(k, copies)), numbers
 
 
-def ranks_of(differ: Floats, levels: Floats) -> Ints:
+def ranks_of(differ: Floats, levels: Floats, complete: bool) -> Ints:
     out = np.empty(levels.shape[:2], np.int64)
-    certain_ranks(differ, levels, DOUBT, out)
+    certain_ranks(differ, levels, DOUBT, complete, out)
     return out

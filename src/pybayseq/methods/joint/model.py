@@ -34,7 +34,9 @@ class Model:
     ) -> "Model":
         data = Data.of(rows, design, structure.directions, structure.precisions)
         logs = dispersions.likelihoods(data, pool)
-        prior = DispersionPrior.learn(logs, data.abundance, rows.repeats, len(design.membership))
+        prior = DispersionPrior.learn(
+            logs, data.abundance, rows.repeats, len(design.membership), design.residual_df
+        )
         if outliers:
             drop_outliers(data, logs, prior, design.matrix, pool)
         return cls(data, rows.repeats, rows.kind, prior, logs)

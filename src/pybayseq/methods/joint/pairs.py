@@ -6,7 +6,7 @@ import numpy as np
 
 from pybayseq.arrays import Floats, Ints, row_sums
 from pybayseq.kernels.joint import difference
-from pybayseq.kernels.joint.grids import COMPONENTS, MIXING, NORMALS
+from pybayseq.kernels.joint.grids import MIXING, SHAPES
 from pybayseq.kernels.lanes import WIDTH
 from pybayseq.kernels.pool import Pool, block_size
 from pybayseq.methods.joint.data import Data
@@ -64,13 +64,13 @@ def _refit(data: Data, nodes: Floats, weights: Floats, profiles: Floats) -> None
 
 
 def component_likelihoods(profiles: Floats, pool: Pool) -> tuple[Floats, Floats]:
-    """For one pair: the likelihood of no difference, and (down, up) x rows x COMPONENTS."""
-    alike, apart = np.empty(len(profiles)), np.empty((2, len(profiles), COMPONENTS))
+    """For one pair: the likelihood of no difference, and (down, up) x rows x those of `MIXING`."""
+    alike, apart = np.empty(len(profiles)), np.empty((2, len(profiles), len(MIXING)))
 
     def work(block: slice) -> None:
-        normals = np.empty((block.stop - block.start, 2, len(NORMALS)))
-        difference.normal_likelihoods(profiles[block], alike[block], normals)
-        apart[:, block] = np.maximum(normals.swapaxes(0, 1) @ MIXING.T, 1e-200)
+        shapes = np.empty((block.stop - block.start, 2, SHAPES))
+        difference.shape_likelihoods(profiles[block], alike[block], shapes)
+        apart[:, block] = np.maximum(shapes.swapaxes(0, 1) @ MIXING.T, 1e-200)
 
     pool.map("differences", work, len(alike), block_size(300))
     return alike, apart
@@ -81,7 +81,10 @@ def summarize(profiles: Floats, effects: Floats, pool: Pool, threshold: float = 
 
     `effects` is `PatternFit.effects`.
     """
-    out, weights = np.empty((len(profiles), difference.SUMMARY)), effects.sum(axis=0) @ MIXING
+    out, weights = (
+        np.empty((len(profiles), difference.SUMMARY)),
+        effects.sum(axis=0) @ MIXING[: effects.shape[1]],
+    )
 
     def work(block: slice) -> None:
         part = np.ascontiguousarray(profiles[block])

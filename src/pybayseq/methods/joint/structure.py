@@ -18,6 +18,7 @@ from pybayseq.model.design import Design
 _LEAST_MEAN = 10.0  # below it the log of a count is far from Gaussian
 _FEWEST_ROWS, _MOST_ROWS = 192, 8000
 _MOST_DIRECTIONS, _MOST_GROUPS = 8, 12  # the cost of a fit grows as the square of their sum
+_LEAST_BIOLOGICAL = 0.15  # share of the variance between replicates
 _PRIOR_DF = 4  # of the trend, in a row's moderated variance
 
 
@@ -47,17 +48,23 @@ def find_structure(rows: Rows, design: Design, *, sizes: bool, shared: bool) -> 
     logs = np.log((rows.counts[chosen] + 0.5) / rows.sizes_of(chosen))
     moderate = _Moderator(np.log(means[chosen]), df)
 
-    basis = np.linalg.qr(design.matrix)[0]
-    residuals = logs - logs @ basis @ basis.T
+    # Shallow samples are noisier. Weigh them less, or each would look like a direction.
+    expected = rows.means[chosen, None] * rows.sizes_of(chosen)
+    counting = 1 / moderate(_residuals(logs, design.matrix)) @ (1 / expected) / len(chosen)
+    noise = np.sqrt(counting + max(1 - counting.mean(), _LEAST_BIOLOGICAL))
+    logs, matrix = logs / noise, design.matrix / noise[:, None]
+
+    residuals = _residuals(logs, matrix)
     offset = np.average(residuals, axis=0, weights=1 / moderate(residuals))
     residuals -= offset
     most = _MOST_DIRECTIONS if shared and k <= _MOST_GROUPS else 0
-    axes, excess = _components(residuals / np.sqrt(moderate(residuals))[:, None], df, most)
+    least = (counting / noise**2).min() / 2
+    axes, excess = _components(residuals / np.sqrt(moderate(residuals))[:, None], df, most, least)
     loadings = axes.T @ residuals.T
     variances = moderate(residuals + (loadings.T * ((1 + excess) ** -0.5 - 1)) @ axes.T)
 
     # Each group against the mean of the others. For two groups, those are one contrast.
-    estimators = np.linalg.pinv(design.matrix)[:k]
+    estimators = np.linalg.pinv(matrix)[:k]
     contrasts = ((estimators - estimators.mean(axis=0)) * k / (k - 1))[int(k == 2) :]
     norms = np.linalg.norm(contrasts, axis=1)
     fits = [
@@ -67,22 +74,28 @@ def find_structure(rows: Rows, design: Design, *, sizes: bool, shared: bool) -> 
     found = np.array([[fit.shift, *fit.slopes] for fit in fits]) * (k - 1) / k
     found = (np.vstack([-found, found]) if k == 2 else found)[design.membership]
     found -= found.mean(axis=0)
-    shifts = offset + found[:, 0] if sizes else np.zeros(n)
+    shifts = offset * noise + found[:, 0] if sizes else np.zeros(n)
     if not len(excess):
         return Structure(shifts, np.empty((n, 0)), np.empty(0))
 
-    apart = contrasts.T / norms if k == 2 else design.matrix[:, :k] / np.sqrt(design.replicates)
+    inside = design.matrix[:, :k]
+    apart = (inside[:, 1:] - 0.5) * norms if k == 2 else inside / np.sqrt(noise**-2 @ inside)
     unexplained = max(float(np.mean([fit.unexplained for fit in fits])), 1e-3)
     # The count model scales these effects by the dispersion, which leaves out the counting noise.
-    biological = np.clip(1 - np.median(1 / (means[chosen] * variances)), 0.15, 1)
+    biological = max(1 - np.median(1 / (means[chosen] * variances)), _LEAST_BIOLOGICAL)
     return Structure(
         shifts,
-        np.hstack([axes + found[:, 1:], apart]),
+        np.hstack([axes * noise[:, None] + found[:, 1:], apart]),
         biological / np.append(excess, [unexplained] * apart.shape[1]),
         len(excess),
         float(excess.sum() / (excess.sum() + df)),
         float(np.mean([fit.explained for fit in fits])),
     )
+
+
+def _residuals(logs: Floats, matrix: Floats) -> Floats:
+    basis = np.linalg.qr(matrix)[0]
+    return np.asarray(logs - logs @ basis @ basis.T)
 
 
 class _Moderator:
@@ -102,8 +115,12 @@ class _Moderator:
         return np.asarray((squares + _PRIOR_DF * trend) / (df + _PRIOR_DF))
 
 
-def _components(standardized: Floats, df: int, most: int) -> tuple[Floats, Floats]:
-    """Axes beyond the Marchenko-Pastur edge, and their variance over the rest's, less 1."""
+def _components(standardized: Floats, df: int, most: int, least: float) -> tuple[Floats, Floats]:
+    """Axes beyond the Marchenko-Pastur edge, and their variance over the rest's, less 1.
+
+    Axes with less variance than `least` are not counted among the rest. No real sample is quieter
+    than its counting noise, so they come from a column that was copied.
+    """
     rows, n = standardized.shape
     if not most:
         return np.empty((n, 0)), np.empty(0)
@@ -111,6 +128,7 @@ def _components(standardized: Floats, df: int, most: int) -> tuple[Floats, Float
     values, axes = np.linalg.eigh(narrow.T @ narrow / rows)
     values, axes, count = values[::-1] + 1e-3, axes[:, ::-1], 0
     edge = 1.1 * (1 + np.sqrt(df / rows)) ** 2
+    df -= int(np.sum(values[1:df] < least * max(1 - np.sqrt(df / rows), 0) ** 2))
 
     def mean_from(first: int) -> float:
         return float(values[first:df].sum() / (df - first))

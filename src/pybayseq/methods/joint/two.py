@@ -3,6 +3,7 @@
 import numpy as np
 
 from pybayseq.arrays import Floats, Ints
+from pybayseq.kernels.joint.grids import COMPONENTS
 from pybayseq.kernels.pool import Pool
 from pybayseq.methods.joint.many import PatternFit
 from pybayseq.methods.joint.model import Model
@@ -34,25 +35,56 @@ def fit_two(
         None if fixed is None else fixed[order],
         pool,
     )
-    alike *= priors[0] + (priors[1] * model.restraint if fixed is None else 0)
-    apart = (apart[0] @ effects[0] + apart[1] @ effects[1]) * priors[1]
-    values = np.column_stack([alike, apart]) / (alike + apart)[:, None]
+    values = _posteriors(alike, apart, priors, effects, model.restraint if fixed is None else 0)
     named = dict(zip(pattern_names(patterns, groups), priors[order].tolist(), strict=True))
     ranks = np.empty((0, 2), np.int64)  # the pair's own columns give its order
     return PatternFit(Posteriors(patterns, values[:, order]), values[:, 0], ranks, effects, named)
 
 
+def alike_alone(model: Model, profiles: Floats, effects: Floats, pool: Pool) -> Floats:
+    """The probability that two of many groups are alike, from their own counts.
+
+    Only the share that differs is learned for the pair.
+    """
+    alike, apart = component_likelihoods(profiles, pool)
+    likelihoods = np.column_stack([alike, _mixed(apart, effects)])
+    priors, _ = learn_weights(likelihoods[:_LEARNED_FROM], model.repeats[:_LEARNED_FROM], 1, pool)
+    return _posteriors(alike, apart, priors, effects, model.restraint)[:, 0]
+
+
+def _mixed(apart: Floats, effects: Floats) -> Floats:
+    down, up = apart[:, :, : effects.shape[1]]
+    return np.asarray(down @ effects[0] + up @ effects[1])
+
+
+def _posteriors(
+    alike: Floats, apart: Floats, priors: Floats, effects: Floats, restraint: Floats | float
+) -> Floats:
+    alike, apart = alike * (priors[0] + priors[1] * restraint), priors[1] * _mixed(apart, effects)
+    return np.asarray(np.column_stack([alike, apart]) / (alike + apart)[:, None])
+
+
 def _learn(
     alike: Floats, apart: Floats, repeats: Floats, fixed: Floats | None, pool: Pool
 ) -> tuple[Floats, Floats]:
-    """The patterns' priors and `PatternFit.effects`: sizes, then directions, then sizes again."""
+    """The patterns' priors and `PatternFit.effects`: sizes, then directions, then sizes again.
 
-    def given(ways: Floats) -> tuple[Floats, Floats]:
-        likelihoods = np.column_stack([alike, ways[0] * apart[0] + ways[1] * apart[1]])
-        return learn_weights(likelihoods, repeats, apart.shape[2], pool, fixed)
+    Humps let the penalty explain away real small effects, so they must earn their place by far.
+    """
 
-    priors, sizes = given(np.array([0.5, 0.5]))
-    each_way = priors[0] * alike + priors[1] * (apart @ sizes)
+    def given(ways: Floats, count: int) -> tuple[Floats, Floats, float]:
+        down, up = apart[:, :, :count]
+        likelihoods = np.column_stack([alike, ways[0] * down + ways[1] * up])
+        priors, sizes = learn_weights(likelihoods, repeats, count, pool, fixed)
+        return (
+            priors,
+            sizes,
+            repeats @ np.log(likelihoods @ np.append(priors[0], priors[1] * sizes)),
+        )
+
+    priors, sizes, _ = given(np.array([0.5, 0.5]), COMPONENTS)
+    each_way = priors[0] * alike + priors[1] * (apart[:, :, :COMPONENTS] @ sizes)
     ways = newton_weights(each_way.T, repeats, np.full(2, _EACH_WAY))
-    priors, sizes = given(ways)
+    usual, humped = given(ways, COMPONENTS), given(ways, apart.shape[2])
+    priors, sizes, _ = humped if humped[2] - usual[2] > 4 * np.log(repeats.sum()) else usual
     return priors, np.outer(ways, sizes)

@@ -49,7 +49,7 @@ def fit_unlisted(model: Model, k: int, order: Sequence[int] | None, pool: Pool) 
         values[block] = np.column_stack([none, path_values @ scales]) / whole
         joined = values[block, :1] + (scales @ shares) @ together / whole
         apart = (1 - joined.clip(0, 1)).reshape(-1, k, k)
-        differ[block], ranks[block] = apart, ranks_of(apart, levels)
+        differ[block], ranks[block] = apart, ranks_of(apart, levels, order is None)
         patterns[block, 1:] = _patterns(paths, inside)
 
     pool.map("patterns", work, len(model), lattice.block)

@@ -22,16 +22,18 @@ def learn_weights(
     extra, count = np.sqrt(repeats.sum()), (likelihoods.shape[1] - 1) // components
     mixture = None if count == 1 and fixed is None else Mixture(likelihoods, repeats, pool)
 
-    def solve(alike: float) -> tuple[Floats, Floats]:
+    def solve(alike: float, start: Floats | None) -> tuple[Floats, Floats]:
         if mixture is not None:
             return _product_weights(mixture, count, components, alike, fixed)
         weights = newton_weights(
-            likelihoods, repeats, np.append(alike, [1 / components] * components)
+            likelihoods, repeats, np.append(alike, [1 / components] * components), start
         )
         return np.array([weights[0], weights[1:].sum()]), weights[1:] / weights[1:].sum()
 
-    first = solve(extra)
-    return first if fixed is not None else solve(extra / max(first[0][0], 0.4))
+    patterns, sizes = solve(extra, None)
+    if fixed is not None:
+        return patterns, sizes
+    return solve(extra / max(patterns[0], 0.4), np.append(patterns[0], patterns[1] * sizes))
 
 
 def _product_weights(

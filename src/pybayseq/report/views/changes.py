@@ -86,7 +86,7 @@ def _pair(fit: Fit, first: str, second: str) -> pd.DataFrame:
     design, posteriors = fit.experiment.design, fit.outcome.posteriors
     pair = a, b = design.index(first), design.index(second)
     column = next((name for name, j in design.comparisons.items() if j == a), None)
-    if posteriors is None or column is None or b != design.reference:
+    if posteriors is None or column is None or b != design.reference or fit.options.patterns:
         return fit.contrast(first, second)
     columns = {
         "log2fc": fit.outcome.columns[column],

@@ -68,8 +68,12 @@ def pairs(fit: Analysis) -> Chart:
     limits = (0, float(numbers.max()) or 1)
     return Chart(
         "Pairs of groups",
-        f"How many features differ between each two groups at an FDR of {percent(level)}, whatever "
-        "the other groups do.",
+        f"How many features differ between each two groups at an FDR of {percent(level)}, "
+        + (
+            "as far as the chosen patterns tell."
+            if fit.options.patterns
+            else "whatever the other groups do."
+        ),
         categories(groups),
         categories(groups, downwards=True),
         [Cells(numbers, groups, groups, "Features", SEQUENTIAL[::-1], limits)],
