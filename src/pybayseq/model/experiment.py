@@ -26,8 +26,8 @@ class Experiment:
 
     @property
     def size_factors(self) -> Floats:
-        """Library sizes with a geometric mean of 1."""
-        return self.library_sizes / geometric_mean(self.library_sizes)
+        """Library sizes with a geometric mean of 1, rounded so that their unit leaves no trace."""
+        return np.exp(np.log(self.library_sizes / geometric_mean(self.library_sizes)).round(11))
 
     @cached_property
     def exposure(self) -> Floats:

@@ -75,6 +75,7 @@ def find_structure(rows: Rows, design: Design, *, sizes: bool, shared: bool) -> 
     found = (np.vstack([-found, found]) if k == 2 else found)[design.membership]
     found -= found.mean(axis=0)
     shifts = offset * noise + found[:, 0] if sizes else np.zeros(n)
+    shifts -= shifts.mean()
     if not len(excess):
         return Structure(shifts, np.empty((n, 0)), np.empty(0))
 
