@@ -8,7 +8,7 @@ A peer that is not installed (edgePython; edgeR 4 and baySeq in R) shows as nan.
 from benchmarks import timing  # isort: skip
 
 import os
-import resource
+import re
 import subprocess
 import sys
 import tempfile
@@ -16,6 +16,7 @@ import time
 from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 from multiprocessing import get_context
+from pathlib import Path
 
 import numpy as np
 
@@ -73,7 +74,9 @@ def _measure(method, threads, shape):
     work(counts[:150], sheet)
     start = time.perf_counter()
     _ = work(counts, sheet).table
-    return time.perf_counter() - start, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6
+    seconds = time.perf_counter() - start
+    peak = re.search(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())
+    return seconds, int(peak[1]) * 1024 / 1e9
 
 
 def measure(method, threads, shape):

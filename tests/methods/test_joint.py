@@ -95,7 +95,7 @@ def test_sizes_are_refined_unless_given():
         return np.ptp(np.log(fit(counts, sheet, **options).samples["size_factor"] / sheet["size"]))
 
     assert error() < 0.05 < error(method="bayseq")
-    assert error(library_sizes="size") < 1e-12
+    assert fit(counts, sheet, library_sizes="size").samples["library_size"].equals(sheet["size"])
     assert error(controls=list(counts.index[1000:])) < 0.05
 
 

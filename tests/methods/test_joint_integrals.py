@@ -49,7 +49,7 @@ def assert_same_two_group_posteriors(model, weights, levels, **covariate):
         pairs.pair_profiles(model, [(0, 1)], Pool())[0][:, 0], Pool()
     )
     prior = np.outer([0.2, 0.8], np.tile(SIZES_OF_EFFECTS, 3)) / 6
-    fast = fast[0] / (fast[0] + np.einsum("wrc,wc->r", fast[1], prior))
+    fast = fast[0] / (fast[0] + np.einsum("wcr,wc->r", fast[1], prior))
     slow = np.array([alike / (alike + (halves * prior).sum()) for alike, halves in slow])
     assert np.ptp(slow) > 0.2
     np.testing.assert_allclose(fast, slow, atol=0.01)

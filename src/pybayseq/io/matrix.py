@@ -53,6 +53,8 @@ def read_matrix(table: Table, sheet: Sheet | None, intake: Intake) -> Counts:
 
 def summary_rows(ids: "pd.Index[Any]") -> Any:
     """Which rows are the tallies of htseq-count or STAR. Old htseq-count gave them plain names."""
+    if pd.api.types.is_numeric_dtype(ids):
+        return np.zeros(len(ids), dtype=bool)
     found = ids.isin([*_HTSEQ, *(f"__{x}" for x in _HTSEQ), *STAR_SUMMARY])
     return found & (set(ids[found]) != {"ambiguous"})
 

@@ -29,3 +29,8 @@ def inline(function: Function) -> Function:
     """A small routine that is expanded into its callers, so that its lanes stay in registers."""
     flags = {**_FLAGS, "no_cpython_wrapper": True, "forceinline": True}
     return cast("Function", numba.njit(**flags)(function))
+
+
+def leaf(function: Function) -> Function:
+    """A routine that allocates nothing, and so need not count references to its arrays."""
+    return cast("Function", numba.njit(**_FLAGS, no_cpython_wrapper=True, _nrt=False)(function))

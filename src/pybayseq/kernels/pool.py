@@ -19,8 +19,8 @@ def available_cores() -> int:
 
 
 def block_size(cost: float) -> int:
-    """Rows to a block, given a row's cost in nanoseconds: about 4 ms of work, in whole vectors."""
-    return 16 * max(1, round(4e6 / 16 / cost))
+    """Rows to a block, given a row's cost in nanoseconds: about 8 ms of work, in whole vectors."""
+    return 16 * max(1, round(8e6 / 16 / cost))
 
 
 @dataclass(frozen=True)

@@ -45,3 +45,14 @@ def distinct_rows(matrix: Floats, pool: Pool) -> tuple[Ints, Ints]:
     kind = np.empty(len(order), np.int64)
     kind[order] = new.cumsum() - 1
     return order[new], kind
+
+
+def take_rows(matrix: Array, rows: Ints, pool: Pool) -> Array:
+    """`matrix[rows]`, on all threads: for large tables it is mostly waiting for memory."""
+    out = np.empty((len(rows), *matrix.shape[1:]), matrix.dtype)
+
+    def work(block: slice) -> None:
+        matrix.take(rows[block], axis=0, out=out[block], mode="wrap")
+
+    Pool(pool.threads).map("", work, len(rows), block_size(20 + 4 * matrix[:1].size))
+    return out

@@ -1,10 +1,9 @@
 """The columns that the two pattern methods share."""
 
 import numpy as np
+import pandas as pd
 
 from pybayseq.arrays import Array, Floats, Ints
-from pybayseq.kernels.pool import Pool
-from pybayseq.kernels.rows import distinct_rows
 from pybayseq.model.outcome import Columns
 from pybayseq.model.patterns import order_name, pattern_names, sets_of, spellings
 from pybayseq.model.posteriors import Posteriors
@@ -29,9 +28,14 @@ def best_pattern(posteriors: Posteriors, groups: tuple[str, ...]) -> Columns:
 
 def order_column(ranks: Ints, groups: tuple[str, ...]) -> Array:
     """Each feature's `order_name`, from features x groups of ranks."""
-    first, kind = distinct_rows(ranks.astype(float), Pool())
-    labels = spellings(groups)
-    return np.array([order_name(row, labels) for row in ranks[first].tolist()], dtype=object)[kind]
+    keys = np.einsum(
+        "ij,j->i", ranks, 131 ** np.arange(len(groups))
+    )  # exact to 9 groups, then a hash
+    kind, distinct = pd.factorize(keys)
+    examples, labels = np.empty(len(distinct), np.int64), spellings(groups)
+    examples[kind] = np.arange(len(kind))
+    names = [order_name(row, labels) for row in ranks[examples].tolist()]
+    return np.array(names, dtype=object).take(kind)
 
 
 def pair_columns(differ: Floats, ranks: Ints, pair: tuple[str, ...]) -> Columns:

@@ -7,7 +7,7 @@ import numpy as np
 
 from pybayseq.arrays import Floats, Ints, row_sums
 from pybayseq.kernels.pool import Pool
-from pybayseq.kernels.rows import distinct_rows
+from pybayseq.kernels.rows import distinct_rows, take_rows
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,8 +36,8 @@ class Rows:
                 repeats[kept],
                 np.where(kept, kept.cumsum() - 1, -1)[kind],
             )
-        sizes = sizes.take(first, axis=0) if len(sizes) > 1 else sizes
-        return cls(counts.take(first, axis=0), sizes, repeats, kind)
+        sizes = take_rows(sizes, first, pool) if len(sizes) > 1 else sizes
+        return cls(take_rows(counts, first, pool), sizes, repeats, kind)
 
     @cached_property
     def means(self) -> Floats:

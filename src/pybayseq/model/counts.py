@@ -44,7 +44,7 @@ class Counts:
         lengths = self.lengths
         if lengths is not None and lengths.shape[1] > 1:
             lengths = lengths.take(columns, axis=1)
-        values = self.values.take(columns, axis=1)
+        values = self.values.take(columns, axis=1, mode="wrap")
         return replace(self, values=values, samples=self.samples.iloc[columns], lengths=lengths)
 
     def __repr__(self) -> str:

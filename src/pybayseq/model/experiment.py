@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import pairwise
 
 import numpy as np
 
@@ -44,8 +45,10 @@ class Experiment:
     @cached_property
     def group_means(self) -> Floats:
         """Features x groups: the mean normalised count."""
-        sums = np.add.reduceat(self.normalized, self.design.bounds[:-1], axis=1)
-        return np.asarray(sums / self.design.replicates)
+        runs = [slice(*ends) for ends in pairwise(self.design.bounds)]
+        values, weights = self.counts.values, 1 / self.exposure
+        sums = [np.einsum("...j,...j->...", values[:, run], weights[:, run]) for run in runs]
+        return np.asarray(np.column_stack(sums) / self.design.replicates)
 
 
 def build_experiment(counts: Counts, options: Options, normalize: str, pool: Pool) -> Experiment:

@@ -1,5 +1,7 @@
 """Library sizes: the normalisations."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from pybayseq.arrays import Bools, Floats, row_sums
@@ -20,19 +22,21 @@ def library_sizes(values: Floats, method: str, pool: Pool) -> tuple[Floats, list
     if method == "median-ratio":
         relative, notes = _median_ratio(values)
         return rescale(relative, totals), notes
+    sums = row_sums(values)
     if method == "counted-tmm":
-        counted = row_sums(values) * np.quantile(totals, 0.25) / totals.sum() >= _WELL_COUNTED
-        rows = values[counted] if counted.sum() >= _FEWEST_COUNTED else _pooled(values)
-        rows = rows if row_sums(rows.T).all() else _pooled(values)
-        return rescale(library_sizes(rows, "tmm", pool)[0], totals), []
-    columns = np.ascontiguousarray(values[row_sums(values) > 0].T)
+        counted = sums * np.quantile(totals, 0.25) / totals.sum() >= _WELL_COUNTED
+        columns = _columns(values, counted, pool)
+        if counted.sum() < _FEWEST_COUNTED or not row_sums(columns).all():
+            columns = np.ascontiguousarray(_pooled(values).T)
+        return rescale(_tmm(columns, pool), totals), []
+    columns = _columns(values, sums > 0, pool)
     if method == "quantile-sum":
         positives = (column[column > 0] for column in columns)
         return np.array([x[x <= np.quantile(x, 0.75)].sum() for x in positives]), []
-    quartiles = np.array([_upper_quartile(column) for column in columns])
     if method == "upper-quartile":
+        quartiles = _upper_quartiles(columns, pool)
         return (rescale(quartiles, totals) if quartiles.all() else quartiles), []
-    return rescale(totals * _tmm(columns, totals, quartiles / totals, pool), totals), []
+    return rescale(_tmm(columns, pool), totals), []
 
 
 def geometric_mean(x: Floats) -> float:
@@ -44,32 +48,55 @@ def rescale(sizes: Floats, totals: Floats) -> Floats:
     return sizes * (geometric_mean(totals) / geometric_mean(sizes))
 
 
-def _upper_quartile(x: Floats) -> float:
-    """`np.quantile(x, 0.75)`; a vectorised sort beats its selection among many equal counts."""
-    return float(np.interp(0.75 * (len(x) - 1), np.arange(len(x)), np.sort(x)))
+def _columns(values: Floats, kept: Bools, pool: Pool) -> Floats:
+    """Samples x the kept rows."""
+    rows = np.flatnonzero(kept)
+    out = np.empty((values.shape[1], len(rows)))
+
+    def work(block: slice) -> None:
+        out[:, block] = values.take(rows[block], axis=0).T
+
+    pool.map("library sizes", work, len(rows), block_size(40 * len(out)))
+    return out
 
 
-def _tmm(columns: Floats, totals: Floats, quartiles: Floats, pool: Pool) -> Floats:
+def _by_sample(function: Callable[[int], float], columns: Floats, pool: Pool) -> Floats:
+    def work(block: slice) -> list[float]:
+        return [function(j) for j in range(block.start, block.stop)]
+
+    samples = max(1, block_size(20 * columns.shape[1]) // 16)
+    return np.concatenate(pool.map("library sizes", work, len(columns), samples))
+
+
+def _upper_quartiles(columns: Floats, pool: Pool) -> Floats:
+    """As `np.quantile`; a vectorised sort beats its selection among many equal counts."""
+    below, part = divmod(0.75 * (columns.shape[1] - 1), 1)
+
+    def quartile(j: int) -> float:
+        return float(np.interp(part, [0, 1], np.resize(np.sort(columns[j])[int(below) :][:2], 2)))
+
+    return _by_sample(quartile, columns, pool)
+
+
+def _tmm(columns: Floats, pool: Pool) -> Floats:
     """Robinson and Oshlack (2010), against the sample whose upper quartile is most typical."""
+    totals = columns.sum(axis=1)
+    quartiles = _upper_quartiles(columns, pool) / totals
     if np.median(quartiles) > 0:
         base = np.abs(quartiles - quartiles.mean()).argmin()
     else:
         base = np.sqrt(columns).sum(axis=1).argmax()
 
-    def factors(block: slice) -> list[float]:
-        scratch, found = np.empty((3, columns.shape[1])), []
-        for column, total in zip(columns[block], totals[block], strict=True):
-            used = log_ratios(column, total, columns[base], totals[base], scratch)
-            ratio, level, weight = scratch[:, :used]
-            if used == 0 or np.abs(ratio).max() < 1e-6:
-                found.append(1.0)
-                continue
-            weight = weight * (_middle(ratio, 0.3) & _middle(level, 0.05))
-            found.append(2 ** ((ratio * weight).sum() / weight.sum()) if weight.any() else 1.0)
-        return found
+    def factor(j: int) -> float:
+        scratch = np.empty((3, columns.shape[1]))
+        used = log_ratios(columns[j], totals[j], columns[base], totals[base], scratch)
+        ratio, level, weight = scratch[:, :used]
+        if used == 0 or np.abs(ratio).max() < 1e-6:
+            return 1.0
+        weight = weight * (_middle(ratio, 0.3) & _middle(level, 0.05))
+        return float(2 ** ((ratio * weight).sum() / weight.sum())) if weight.any() else 1.0
 
-    samples = max(1, block_size(20 * columns.shape[1]) // 16)
-    return np.concatenate(pool.map("library sizes", factors, len(columns), samples))
+    return np.asarray(totals * _by_sample(factor, columns, pool))
 
 
 def _middle(x: Floats, trim: float) -> Bools:

@@ -9,7 +9,7 @@ import math
 import numpy as np
 
 from pybayseq.arrays import Floats, Ints
-from pybayseq.kernels.elementary import exp, rough_exp
+from pybayseq.kernels.elementary import exp, log, rough_exp
 from pybayseq.kernels.jit import inline, kernel, routine
 from pybayseq.kernels.joint import curves
 from pybayseq.kernels.joint.curves import Curve
@@ -79,11 +79,15 @@ def profiles(
             miss = where(miss == miss, miss, 0)
             stretch = maximum(miss * fall / (fall * fall + 0.5), -0.7)
             result[MISS] = total(weight * abs(miss))
-            for point in range(WIDTH + 1):  # the last is AT_ZERO
-                value = values[point] + log_weight
-                value += stretch * (values[point] - peak) if point < WIDTH else miss
-                top = largest(value)
-                result[point] = top + math.log(total(rough_exp(value - top)))
+            at_zero = values[WIDTH] + miss + log_weight
+            result[AT_ZERO] = largest(at_zero) + math.log(
+                total(rough_exp(at_zero - largest(at_zero)))
+            )
+            top = largest(peak + log_weight)
+            for point in range(WIDTH):
+                value = values[point] + stretch * (values[point] - peak)
+                result[point] = total(rough_exp(value + log_weight - top))
+            view(result)[0] = top + log(view(result)[0])
 
 
 @inline

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from pybayseq.arrays import Floats, Ints
 from pybayseq.kernels.elementary import rough_exp
-from pybayseq.kernels.jit import inline, routine
+from pybayseq.kernels.jit import inline, leaf
 from pybayseq.kernels.lanes import Lanes, Vectors, maximum, splat, sqrt
 
 _LONGEST_STEP = 1.5  # on a logistic curve, steps over 2.2 can diverge
@@ -55,7 +55,7 @@ def solve_lower(factor: Vectors, size: int, p: int, x: Vectors, at: int) -> None
         x[at + c] = value * factor[c * p + c]
 
 
-@routine
+@leaf
 def newton_step(y: Floats, covariates: Covariates, m: int, r: Lanes, state: State) -> Lanes:
     """Take one step, for m sets at size r = 1 / dispersion. Returns twice the gain it expects."""
     x, precision, relative = covariates

@@ -84,7 +84,7 @@ def _matched(
     y: Floats, sets: Ints, q: int, r: Lanes, rate: Lanes, scale: Vectors, valued: bool
 ) -> Curve:
     """The curve with set q's first three derivatives at `rate`, and its height too if `valued`."""
-    score, low, high, height = splat(0), splat(0), splat(0), splat(0)
+    score, low, high, height, product = splat(0), splat(0), splat(0), splat(0), splat(1)
     for i in range(len(y)):
         if sets[i] == q:
             odds = rate * scale[i]
@@ -93,12 +93,14 @@ def _matched(
             score += (y[i] - r * odds) * rest
             low, high = low + weight * rest, high + weight * rest * odds
             if valued:
-                height -= r * log1p(odds)
+                product *= rest  # one log serves many samples
+                if anywhere(product < 1e-200):
+                    height, product = height + r * log(product), splat(1)
                 if y[i] > 0:
                     height -= y[i] * log1p(1 / odds)
     rise, fall = (low + high) * (low + high) / low, (low + high) * (low + high) / high
     score = minimum(maximum(score, -rise / 2), fall / 2)
-    height -= curves.log_shape(rise + score, fall - score, high / low)
+    height += r * log(product) - curves.log_shape(rise + score, fall - score, high / low)
     return Curve(rise + score, fall - score, high / (low * rate), height)
 
 
@@ -170,16 +172,19 @@ def reduce_rows(
             if i != dropped:
                 count[sets[i]] += y[i]
                 rate[sets[i]] += scale[i]
+        reads = np.inf
         for q in range(m):
-            rate[q] = count[q] * dispersion / rate[q]
+            rate[q], reads = count[q] * dispersion / rate[q], min(reads, count[q])
         for i in range(padded):
             used[i] = sets[i] if i < n and i != dropped and count[sets[i]] > 0 else -1
 
+        # The more reads and samples, the nearer to quadratic the likelihood, and the better a step.
+        enough = tolerance * max(1, min(reads / 100, n / 4))
         for _ in range(_STEPS):
             gain = newton_step(y, covariates, m, r, state)
             if p:
                 _rescale(covariates.values, sizes, dispersion, scale, coefficients)
-            if not anywhere(gain > tolerance):
+            if not anywhere(gain > enough):
                 break
 
         value = _laplace(covariates, r, coefficients, factor) if valued else splat(0)

@@ -14,11 +14,12 @@ from pybayseq.kernels.rising import rising_tables
 from pybayseq.methods.joint.data import Data
 
 GRID = np.linspace(LOG_DISPERSIONS[0], LOG_DISPERSIONS[-1], FINE)
-_LEARNED_FROM = 8000  # rows
+_LEARNED_FROM = 5000  # rows
 _ROWS_PER_KNOT, _MOST_KNOTS = 300, 12
-_SMOOTHING = 0.08  # standard deviation, in log dispersion, of the blur after each EM step
+_SMOOTHING = 0.11  # standard deviation, in log dispersion, of the blur after each EM step
 _BORROWED = 20  # features' worth of its neighbours' distribution that each knot gets
-_ROUNDS, _SLOW_DF = 40, 10
+_STRIDE = 0.9  # each step goes this much further than EM would; up to 1 is stable
+_ROUNDS, _SLOW_DF = 20, 10
 
 
 def likelihoods(data: Data, pool: Pool) -> Floats:
@@ -82,7 +83,8 @@ class DispersionPrior:
         for _ in range(round(_ROUNDS * slowness)):
             counts = kernels.expected_counts(fine, repeats, places, weights).reshape(count, FINE)
             counts += (_BORROWED * _shares(near @ counts) + 0.1 / FINE) / slowness
-            weights = _shares(counts @ blur)
+            shares = _shares(counts)
+            weights = _shares((shares * (shares / weights) ** _STRIDE) @ blur)
         return cls(knots, weights, samples)
 
     def quantiles(self, shares: list[float]) -> Floats:

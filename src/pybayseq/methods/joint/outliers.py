@@ -13,13 +13,13 @@ from pybayseq.methods.joint.dispersions import DispersionPrior
 
 _CHANCE = 1e-4  # prior probability that a count is wild
 _RANGE = 10.0  # a wild count is uniform over this many natural logs
-_SUSPECT = 16.0  # squared residual, in typical variances, below which no count is worth trying
+_SUSPECT = 16.0  # squared residual, in its row's and in typical variances, that is worth trying
 
 
 def drop_outliers(
     data: Data, logs: Floats, prior: DispersionPrior, design: Floats, pool: Pool
 ) -> None:
-    """Try each row without its most suspect count, and `drop` that if it is more likely wild."""
+    """Try each row without its most suspect count, and drop that if it is more likely wild."""
     basis = np.linalg.qr(design)[0]
     freedom = 1 - (basis**2).sum(axis=1)
     weights = np.where(freedom > 1e-6, 1 / np.maximum(freedom, 1e-6), 0)
@@ -30,23 +30,30 @@ def drop_outliers(
         levels = part.abundance
         variances = np.exp(np.interp(levels, prior.knots, typical))
         rows, samples = _suspects(part.cells, basis, weights, variances)
-        trial = part[rows].with_cells(dropped=samples)
-        without = dispersions.likelihoods(trial, Pool())
+        trial, without = _without(part, rows, samples)
         counts = trial.cells.counts[np.arange(len(rows)), samples]
         ordinary = prior.evidence(logs[block][rows], levels[rows])
         ordinary -= list(map(math.lgamma, (counts + 1).tolist()))
         wild = prior.evidence(without, levels[rows]) + np.log(_CHANCE / (_RANGE * (counts + 0.5)))
-        drop(part, logs[block], rows[wild > ordinary], samples[wild > ordinary])
+        kept = np.flatnonzero(wild > ordinary)
+        _adopt(part, logs[block], rows[kept], trial[kept], without[kept])
 
     pool.map("outliers", work, len(logs), block_size(200 + 15 * len(design)))
 
 
 def drop(data: Data, logs: Floats, rows: Ints, samples: Ints) -> None:
     """Leave these cells out of `data` and of the dispersion likelihoods `logs`."""
-    data.cells.dropped[rows] = samples
-    part = data[rows]
-    logs[rows] = dispersions.likelihoods(part, Pool())
-    data.cells.starts[rows] = part.cells.starts
+    _adopt(data, logs, rows, *_without(data, rows, samples))
+
+
+def _without(data: Data, rows: Ints, samples: Ints) -> tuple[Data, Floats]:
+    trial = data[rows].with_cells(dropped=samples)
+    return trial, dispersions.likelihoods(trial, Pool())
+
+
+def _adopt(data: Data, logs: Floats, rows: Ints, trial: Data, without: Floats) -> None:
+    data.cells.dropped[rows], data.cells.starts[rows] = trial.cells.dropped, trial.cells.starts
+    logs[rows] = without
 
 
 def _suspects(
@@ -59,9 +66,13 @@ def _suspects(
     """
     logs = np.log((cells.counts + 0.5) / cells.sizes)
     fitted = logs @ basis @ basis.T
-    scores = (logs - fitted) ** 2 * weights
-    noise = dispersions[:, None] + 1 / (np.exp(fitted) * cells.sizes + 2)
-    rows = np.flatnonzero(row_sums((scores > _SUSPECT * noise).astype(float)))
+    squares = (logs - fitted) ** 2
+    scores, every, df = squares * weights, np.arange(len(logs)), len(basis) - basis.shape[1]
+    worst = scores.argmax(axis=1)
+    expected = np.exp(fitted[every, worst]) * np.broadcast_to(cells.sizes, logs.shape)[every, worst]
+    score = scores[every, worst]
+    own = (row_sums(squares) - score) / max(df - 1, 1)
+    rows = np.flatnonzero(score > _SUSPECT * np.maximum(dispersions + 1 / (expected + 2), own))
     distances = np.abs(logs[rows] - np.median(logs[rows], axis=1)[:, None])
     samples = (scores[rows] * (1 + 1e-6 * distances)).argmax(axis=1)
     kept = row_sums(cells.counts[rows]) > cells.counts[rows, samples]  # some other count is left

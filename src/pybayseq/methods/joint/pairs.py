@@ -64,13 +64,14 @@ def _refit(data: Data, nodes: Floats, weights: Floats, profiles: Floats) -> None
 
 
 def component_likelihoods(profiles: Floats, pool: Pool) -> tuple[Floats, Floats]:
-    """For one pair: the likelihood of no difference, and (down, up) x rows x those of `MIXING`."""
-    alike, apart = np.empty(len(profiles)), np.empty((2, len(profiles), len(MIXING)))
+    """For one pair: the likelihood of no difference, and (down, up) x those of `MIXING` x rows."""
+    alike, apart = np.empty(len(profiles)), np.empty((2, len(MIXING), len(profiles)))
 
     def work(block: slice) -> None:
         shapes = np.empty((block.stop - block.start, 2, SHAPES))
         difference.shape_likelihoods(profiles[block], alike[block], shapes)
-        apart[:, block] = np.maximum(shapes.swapaxes(0, 1) @ MIXING.T, 1e-200)
+        for way in range(2):
+            apart[way, :, block] = np.maximum(MIXING @ shapes[:, way].T, 1e-200)
 
     pool.map("differences", work, len(alike), block_size(300))
     return alike, apart

@@ -3,7 +3,7 @@
 import numpy as np
 
 from pybayseq.arrays import Floats, Ints
-from pybayseq.kernels.joint.grids import COMPONENTS
+from pybayseq.kernels.joint.grids import COMPONENTS, SCALES
 from pybayseq.kernels.pool import Pool
 from pybayseq.methods.joint.many import PatternFit
 from pybayseq.methods.joint.model import Model
@@ -30,7 +30,7 @@ def fit_two(
     sample = slice(_LEARNED_FROM)
     priors, effects = _learn(
         alike[sample],
-        apart[:, sample],
+        apart[..., sample],
         model.repeats[sample],
         None if fixed is None else fixed[order],
         pool,
@@ -53,8 +53,8 @@ def alike_alone(model: Model, profiles: Floats, effects: Floats, pool: Pool) -> 
 
 
 def _mixed(apart: Floats, effects: Floats) -> Floats:
-    down, up = apart[:, :, : effects.shape[1]]
-    return np.asarray(down @ effects[0] + up @ effects[1])
+    down, up = apart[:, : effects.shape[1]]
+    return np.asarray(effects[0] @ down + effects[1] @ up)
 
 
 def _posteriors(
@@ -72,19 +72,19 @@ def _learn(
     Humps let the penalty explain away real small effects, so they must earn their place by far.
     """
 
-    def given(ways: Floats, count: int) -> tuple[Floats, Floats, float]:
-        down, up = apart[:, :, :count]
-        likelihoods = np.column_stack([alike, ways[0] * down + ways[1] * up])
-        priors, sizes = learn_weights(likelihoods, repeats, count, pool, fixed)
-        return (
-            priors,
-            sizes,
-            repeats @ np.log(likelihoods @ np.append(priors[0], priors[1] * sizes)),
-        )
+    def given(
+        ways: Floats, count: int, start: tuple[Floats, Floats] | None
+    ) -> tuple[Floats, Floats, float]:
+        columns = np.vstack([alike, ways[0] * apart[0, :count] + ways[1] * apart[1, :count]])
+        priors, sizes = learn_weights(columns.T, repeats, count, pool, fixed, start)
+        return priors, sizes, repeats @ np.log(np.append(priors[0], priors[1] * sizes) @ columns)
 
-    priors, sizes, _ = given(np.array([0.5, 0.5]), COMPONENTS)
-    each_way = priors[0] * alike + priors[1] * (apart[:, :, :COMPONENTS] @ sizes)
+    priors, sizes, _ = given(np.array([0.5, 0.5]), COMPONENTS, None)
+    each_way = priors[0] * alike + priors[1] * (sizes @ apart[:, :COMPONENTS])
     ways = newton_weights(each_way.T, repeats, np.full(2, _EACH_WAY))
-    usual, humped = given(ways, COMPONENTS), given(ways, apart.shape[2])
-    priors, sizes, _ = humped if humped[2] - usual[2] > 4 * np.log(repeats.sum()) else usual
+    priors, sizes, usual = given(ways, COMPONENTS, (priors, sizes))
+    with_humps = np.append(0.9 * sizes, np.full(len(SCALES), 0.1 / len(SCALES)))
+    humped = given(ways, len(with_humps), (priors, with_humps))
+    if humped[2] - usual > 4 * np.log(repeats.sum()):
+        priors, sizes, _ = humped
     return priors, np.outer(ways, sizes)

@@ -8,7 +8,12 @@ from pybayseq.methods.mixture import Mixture, maximize, newton_weights
 
 
 def learn_weights(
-    likelihoods: Floats, repeats: Floats, components: int, pool: Pool, fixed: Floats | None = None
+    likelihoods: Floats,
+    repeats: Floats,
+    components: int,
+    pool: Pool,
+    fixed: Floats | None = None,
+    start: tuple[Floats, Floats] | None = None,
 ) -> tuple[Floats, Floats]:
     """The patterns' and the components' weights, by penalised maximum likelihood.
 
@@ -17,7 +22,8 @@ def learn_weights(
 
     Small effects and none are hard to tell apart, so no difference gets sqrt(features)
     pseudo-features. The more features differ the harder it is, so a second fit divides that by the
-    share that the first left unchanged (or by 0.4, if that is more).
+    share that the first left unchanged (or by 0.4, if that is more). An earlier result, given as
+    `start`, stands in for the first fit.
     """
     extra, count = np.sqrt(repeats.sum()), (likelihoods.shape[1] - 1) // components
     mixture = None if count == 1 and fixed is None else Mixture(likelihoods, repeats, pool)
@@ -30,9 +36,9 @@ def learn_weights(
         )
         return np.array([weights[0], weights[1:].sum()]), weights[1:] / weights[1:].sum()
 
-    patterns, sizes = solve(extra, None)
     if fixed is not None:
-        return patterns, sizes
+        return solve(extra, None)
+    patterns, sizes = start or solve(extra, None)
     return solve(extra / max(patterns[0], 0.4), np.append(patterns[0], patterns[1] * sizes))
 
 
