@@ -97,13 +97,25 @@ def test_two_groups_with_a_covariate(batch, median, level):
 
 def listed_likelihoods(model, patterns):
     levels = np.empty((len(model), patterns.shape[1], 2))
-    out = listed._likelihoods(model, slice(None), *listed._arrange(patterns), patterns[:1], levels)
+    out = listed._likelihoods(
+        model,
+        slice(None),
+        *listed._arrange(patterns),
+        patterns[:1],
+        np.ones(2 * len(SCALES), bool),
+        levels,
+    )
     return out[..., : len(SCALES)]
 
 
 @pytest.mark.parametrize(
     ("replicates", "median", "level"),
-    [((2, 2, 2), 0.03, 1.5), ((3, 3, 3), 0.5, 3.0), ((3, 2, 1, 3), 0.1, 0.0)],
+    [
+        ((2, 2, 2), 0.03, 1.5),
+        ((3, 3, 3), 0.5, 3.0),
+        ((3, 2, 1, 3), 0.1, 0.0),
+        ((2, 2, 2, 2, 2), 0.1, 2.5),
+    ],
 )
 def test_many_groups(replicates, median, level):
     model, weights = make_model(replicates, median, level, rows=6)

@@ -35,7 +35,7 @@ def order_column(ranks: Ints, groups: tuple[str, ...]) -> Array:
     examples, labels = np.empty(len(distinct), np.int64), spellings(groups)
     examples[kind] = np.arange(len(kind))
     names = [order_name(row, labels) for row in ranks[examples].tolist()]
-    return np.array(names, dtype=object).take(kind)
+    return np.asarray(np.array(names, dtype=object)[kind])
 
 
 def pair_columns(differ: Floats, ranks: Ints, pair: tuple[str, ...]) -> Columns:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pybayseq.arrays import Floats, Ints
+from pybayseq.arrays import Bools, Floats, Ints
 from pybayseq.kernels.elementary import rough_exp
 from pybayseq.kernels.jit import inline, kernel
 from pybayseq.kernels.joint.grids import DEPTH, DIP, SCALES
@@ -31,7 +31,7 @@ from pybayseq.kernels.lanes import (
 
 # A pattern is not integrated if its log mass is this far below another's, even after charging the
 # other for each extra set at more than any scale would.
-_NEGLIGIBLE, _DEAREST_SET = 16.0, 4.0
+_NEGLIGIBLE, _DEAREST_SET = 13.0, 4.0
 
 
 class Listing(NamedTuple):
@@ -58,19 +58,15 @@ def _dip(difference: Lanes, error: Lanes, scale: float) -> Lanes:
 
 @inline
 def _integrate(density: Vectors, depth: int, members: Ints, start: int, stop: int) -> Lanes:
-    """The sum over nodes of the product of these sets' densities, four nodes at a time."""
+    """The sum over nodes of the product of these sets' densities, two nodes at a time."""
     result = splat(0)
-    for node in range(0, depth, 4):
-        a, b, c, d = splat(1), splat(1), splat(1), splat(1)
-        for member in range(start, stop):
+    for node in range(0, depth, 2):
+        at = members[start] * depth + node
+        a, b = density[at], density[at + 1]
+        for member in range(start + 1, stop):
             at = members[member] * depth + node
-            a, b, c, d = (
-                a * density[at],
-                b * density[at + 1],
-                c * density[at + 2],
-                d * density[at + 3],
-            )
-        result += (a + b) + (c + d)
+            a, b = a * density[at], b * density[at + 1]
+        result += a + b
     return result
 
 
@@ -82,6 +78,7 @@ def pattern_likelihoods(
     refits: Floats,
     sets: Sets,
     listing: Listing,
+    needed: Bools,
     levels: Floats,
     out: Floats,
 ) -> None:
@@ -89,7 +86,7 @@ def pattern_likelihoods(
 
     `groups` and `kept` are from `reduce_rows`. The curves treat the groups as independent, but
     covariates tie them together; so the first patterns may take their log mass from `refits`,
-    which is patterns x rows x 16.
+    which is patterns x rows x 16. Components that are not `needed` may be skipped.
     """
     pooled, count, depth = pooled_space(sets), len(listing.set_starts) - 1, len(sets.levels)
     mass, dips, density = vectors(count), vectors(len(listing.gap_sets)), pooled.density
@@ -122,12 +119,14 @@ def pattern_likelihoods(
         for c in range(out.shape[2]):
             out[row, 0, c] = total(mass[0])
         for rung in range(len(SCALES)):
-            scale = SCALES[rung] / math.sqrt(2)
+            scale, dipped = SCALES[rung] / math.sqrt(2), needed[len(SCALES) + rung]
+            if not (needed[rung] or dipped):
+                continue
             centre, reach = place_levels(sets, pooled, scale)
             for s in range(len(set_live)):
                 if set_live[s] == row:
                     convolve(sets, pooled, s, scale, centre, reach)
-            for gap in range(len(gap_live)):
+            for gap in range(len(gap_live) if dipped else 0):
                 if gap_live[gap] == row:
                     a, b = gap_sets[gap, 0], gap_sets[gap, 1]
                     error = pooled.variance[a] + pooled.variance[b]
@@ -137,6 +136,7 @@ def pattern_likelihoods(
                     value = _integrate(density, depth, members, starts[i], starts[i + 1])
                     value *= mass[i] * reach * sets.spacing
                     out[row, i, rung] = total(value)
-                    for at in range(gap_starts[i], gap_starts[i + 1]):
-                        value *= dips[gaps[at]]
-                    out[row, i, len(SCALES) + rung] = total(value)
+                    if dipped:
+                        for at in range(gap_starts[i], gap_starts[i + 1]):
+                            value *= dips[gaps[at]]
+                        out[row, i, len(SCALES) + rung] = total(value)

@@ -40,10 +40,12 @@ class Sets(NamedTuple):
     groups: int
     whole: int
     """The set of all groups."""
+    copies: int
+    """How many nodes for a share one vector; there are 16 / copies dispersions."""
     levels: Floats
     """Vectors x 16: the nodes for a, evenly spread over -1 to 1."""
     spacing: float
-    """Of those nodes, times how many of them a vector has for each dispersion."""
+    """Of those nodes, times `copies`."""
 
 
 class Pooled(NamedTuple):

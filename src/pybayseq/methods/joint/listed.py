@@ -4,11 +4,12 @@ from itertools import combinations
 
 import numpy as np
 
-from pybayseq.arrays import Floats, Ints
-from pybayseq.kernels.joint.grids import COMPONENTS
+from pybayseq.arrays import Bools, Floats, Ints
+from pybayseq.kernels.joint.grids import COMPONENTS, SCALES
 from pybayseq.kernels.joint.listed import Listing, pattern_likelihoods
 from pybayseq.kernels.joint.sets import Sets
 from pybayseq.kernels.pool import Pool, block_size
+from pybayseq.methods.joint.data import Data
 from pybayseq.methods.joint.many import PatternFit, build_sets, ranks_of
 from pybayseq.methods.joint.model import Model
 from pybayseq.methods.joint.weights import learn_weights
@@ -18,6 +19,8 @@ from pybayseq.model.posteriors import Posteriors
 
 _CELLS = 1_000_000  # rows x patterns x components, for learning the components' weights
 _FEWEST_ROWS = 400
+_UNUSED = 0.005  # components with less weight are dropped
+_ALWAYS_REFITTED = 15  # patterns: all those of four groups
 
 
 def fit_listed(
@@ -31,12 +34,12 @@ def fit_listed(
     """Learn the sizes of effects from a sample of rows, then the patterns' priors from all."""
     order = np.argsort(patterns.any(axis=1), kind="stable")  # no difference first
     sets, listing = _arrange(patterns[order])
-    refitted = patterns[order][: None if model.data.adjusted else 1]
+    refitted = patterns[order][: None if _needs_refits(model.data, len(patterns)) else 1]
     cost = (1 + len(refitted)) * model.data.cost + 800 * len(sets.halves) + 100 * len(listing.gaps)
-    levels = np.empty((len(model), len(groups), 2))
+    levels, needed = np.empty((len(model), len(groups), 2)), np.ones(COMPONENTS, dtype=bool)
 
     def evaluate(block: slice) -> Floats:
-        return _likelihoods(model, block, sets, listing, refitted, levels[block])
+        return _likelihoods(model, block, sets, listing, refitted, needed, levels[block])
 
     step = block_size(cost / 4)
     sampled = min(
@@ -46,6 +49,9 @@ def fit_listed(
     fixed = None if fixed is None else fixed[order]
     flat = sample.reshape(sampled, -1)[:, COMPONENTS - 1 :]
     _, components = learn_weights(flat, model.repeats[:sampled], COMPONENTS, pool, fixed)
+    needed[:] = components > _UNUSED
+    needed[len(SCALES) - 1] = True  # the widest stays, for effects larger than any in the sample
+    components = components * needed / (components @ needed)
 
     values = np.empty((len(model), len(patterns)))
 
@@ -78,17 +84,36 @@ def fit_listed(
     )
 
 
+def _needs_refits(data: Data, patterns: int) -> bool:
+    """Whether each pattern gets a fit of its own, and not only that of no difference.
+
+    Covariates with the same mean in every group, such as pairs, leave the groups independent to
+    second order. That is taken as enough where the patterns are many.
+    """
+    given = data.covariates.values[data.covariates.relative_precision == 0, : len(data.membership)]
+    means = np.array(
+        [np.bincount(data.membership, x) / np.bincount(data.membership) for x in given]
+    )
+    return data.adjusted and (patterns <= _ALWAYS_REFITTED or np.ptp(means, axis=1).max() > 1e-9)
+
+
 def _likelihoods(
-    model: Model, block: slice, sets: Sets, listing: Listing, refitted: Ints, levels: Floats
+    model: Model,
+    block: slice,
+    sets: Sets,
+    listing: Listing,
+    refitted: Ints,
+    needed: Bools,
+    levels: Floats,
 ) -> Floats:
-    data, nodes, weights = model.nodes(block)
+    data, nodes, weights = model.nodes(block, sets.copies)
     apart = data.reduce(nodes, comparisons=np.arange(sets.groups)[None], tilts=weights)
     refits = np.array(
         [data.reduce(nodes, sets=p[data.membership], tilts=weights).values for p in refitted]
     )
     out = np.zeros((len(data), len(listing.set_starts) - 1, COMPONENTS))
     pattern_likelihoods(
-        apart.curves, apart.kept, weights, refits - apart.values, sets, listing, levels, out
+        apart.curves, apart.kept, weights, refits - apart.values, sets, listing, needed, levels, out
     )
     return out
 

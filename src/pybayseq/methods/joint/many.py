@@ -11,6 +11,7 @@ from pybayseq.kernels.joint.statements import certain_ranks
 from pybayseq.model.posteriors import Posteriors
 
 DOUBT = 0.05  # the greatest probability that a statement of order is wrong
+_MANY = 5  # so many groups leave little doubt of a dispersion, and 8 nodes for it are enough
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,7 +30,7 @@ class PatternFit:
 
 
 def build_sets(
-    wanted: Sequence[tuple[int, ...]], k: int, copies: int = 1
+    wanted: Sequence[tuple[int, ...]], k: int
 ) -> tuple[Sets, dict[tuple[int, ...], int]]:
     """A plan that makes these sets by joining halves, and each set's number in it.
 
@@ -49,7 +50,8 @@ def build_sets(
     for members in wanted:
         number(members)
     whole = number(tuple(range(k)))
-    return Sets(np.array(halves), k, whole, *level_nodes(k, copies)), numbers
+    copies = 1 if k < _MANY else 2
+    return Sets(np.array(halves), k, whole, copies, *level_nodes(k, copies)), numbers
 
 
 def ranks_of(differ: Floats, levels: Floats, complete: bool) -> Ints:

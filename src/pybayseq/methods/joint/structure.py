@@ -16,7 +16,7 @@ from pybayseq.methods.rows import Rows
 from pybayseq.model.design import Design
 
 _LEAST_MEAN = 10.0  # below it the log of a count is far from Gaussian
-_FEWEST_ROWS, _MOST_ROWS = 192, 8000
+_FEWEST_ROWS, _MOST_ROWS = 192, 5120
 _MOST_DIRECTIONS, _MOST_GROUPS = 8, 12  # the cost of a fit grows as the square of their sum
 _LEAST_BIOLOGICAL = 0.15  # share of the variance between replicates
 _PRIOR_DF = 4  # of the trend, in a row's moderated variance

@@ -25,7 +25,6 @@ from pybayseq.model.posteriors import Posteriors
 
 _SAMPLE, _PASSES = 400, 5  # rows that the prior is learned from, and EM steps for the sets' weights
 _PER_SET = 2.0  # pseudo-features that hold a set's own weight near 1
-_COPIES = 2  # 8 dispersions by 2 levels to a vector: so many groups leave little doubt of the first
 Members = tuple[int, ...]
 
 
@@ -80,7 +79,7 @@ class _Lattice:
             np.empty((rows * search, LEADING, k), np.int64),
         )
         path_values = np.zeros((rows, LEADING, rungs))
-        data, nodes, node_weights = self.model.nodes(block, _COPIES)
+        data, nodes, node_weights = self.model.nodes(block, self.sets.copies)
         apart = data.reduce(nodes, comparisons=np.arange(k)[None])
         path_sums(
             apart.curves,
@@ -157,9 +156,7 @@ def _graph(k: int, order: Sequence[int] | None) -> tuple[Sets, Graph, Floats]:
     ]
     place = {left: i for i, left in enumerate(states)}
     edges = [list(moves(left)) for left in states[:-1]]
-    sets, numbers = build_sets(
-        sorted({members for part in edges for members, _ in part}), k, _COPIES
-    )
+    sets, numbers = build_sets(sorted({members for part in edges for members, _ in part}), k)
     graph = Graph(
         np.cumsum([0, *map(len, edges)]),
         np.array([numbers[members] for part in edges for members, _ in part]),
