@@ -10,7 +10,7 @@ from pybayseq.arrays import Array, Bools, Floats, Ints
 
 def doubt(table: pd.DataFrame) -> Floats:
     """What a results table is ranked by: least for the strongest evidence, NaN without any."""
-    return (-table["prob_de"] if "prob_de" in table else table["pvalue"]).to_numpy(float)
+    return (-table["log_odds"] if "prob_de" in table else table["pvalue"]).to_numpy(float)
 
 
 def positives_in_top(doubts: Floats, positive: Bools, sizes: Array) -> Floats:

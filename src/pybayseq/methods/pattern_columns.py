@@ -17,7 +17,7 @@ def index_sets(patterns: Ints) -> tuple[list[tuple[int, ...]], list[list[int]]]:
     return sets, [[number[members] for members in part] for part in parts]
 
 
-def best_pattern(posteriors: Posteriors, groups: tuple[str, ...]) -> Columns:
+def _best_pattern(posteriors: Posteriors, groups: tuple[str, ...]) -> Columns:
     best, probability = posteriors.best()
     names = np.array([*pattern_names(posteriors.patterns.tolist(), groups), ""], dtype=object)
     return {
@@ -26,7 +26,7 @@ def best_pattern(posteriors: Posteriors, groups: tuple[str, ...]) -> Columns:
     }
 
 
-def order_column(ranks: Ints, groups: tuple[str, ...]) -> Array:
+def _order_column(ranks: Ints, groups: tuple[str, ...]) -> Array:
     """Each feature's `order_name`, from features x groups of ranks."""
     keys = np.einsum(
         "ij,j->i", ranks, 131 ** np.arange(len(groups))
@@ -38,10 +38,22 @@ def order_column(ranks: Ints, groups: tuple[str, ...]) -> Array:
     return np.asarray(np.array(names, dtype=object)[kind])
 
 
-def pair_columns(differ: Floats, ranks: Ints, pair: tuple[str, ...]) -> Columns:
-    """`prob_de` and what follows from it, for two groups in sorted order."""
-    both = Posteriors(np.array([[0, 0], [0, 1]]), np.column_stack([1 - differ, differ]))
-    return {"prob_de": differ, **best_pattern(both, pair), "order": order_column(ranks, pair)}
+def pattern_columns(
+    alike: Floats, posteriors: Posteriors, ranks: Ints, groups: tuple[str, ...]
+) -> Columns:
+    """`alike` is the probability of no difference, which is precise where `prob_de` rounds to 1."""
+    return {
+        "prob_de": 1 - alike,
+        **_best_pattern(posteriors, groups),
+        "order": _order_column(ranks, groups),
+        "log_odds": np.log10((1 - alike + 1e-300) / (alike + 1e-300)),
+    }
+
+
+def pair_columns(alike: Floats, ranks: Ints, pair: tuple[str, ...]) -> Columns:
+    """The same for two groups, in sorted order."""
+    both = Posteriors(np.array([[0, 0], [0, 1]]), np.column_stack([alike, 1 - alike]))
+    return pattern_columns(alike, both, ranks, pair)
 
 
 def dispersion_band(means: Floats, quantiles: Floats) -> dict[str, list[float]]:

@@ -117,12 +117,13 @@ class Analysis:
         return table.iloc[:n]
 
     def ranked(self, probability: Floats | None) -> Ints:
-        """Rows with a result, by this probability or else by p-value; then by size of change."""
+        """Rows with a result, by this probability or else by p-value; then by odds and change."""
         columns = self.outcome.columns
         key = columns["pvalue"] if probability is None else -probability
         changes = ["log2fc"] if "log2fc" in columns else self.experiment.design.comparisons
         size = sum((np.abs(columns[x]) for x in changes if x in columns), np.zeros(len(key)))
-        return np.lexsort((-size, key))[: np.count_nonzero(~np.isnan(key))]
+        odds = columns.get("log_odds", size)  # tells apart probabilities that round to 1
+        return np.lexsort((-size, -odds, key))[: np.count_nonzero(~np.isnan(key))]
 
     def probability(self, pattern: str | Sequence[str]) -> Floats:
         """Each feature's probability of a pattern, or of any of several."""

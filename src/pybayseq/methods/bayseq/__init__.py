@@ -56,14 +56,11 @@ def fit(experiment: Experiment, options: Options, pool: Pool) -> Outcome:
     posteriors = Posteriors(patterns, likelihoods.T[rows.kind])
 
     dispersions = np.where(dispersions > POISSON, dispersions, 0)[rows.kind]
-    means = experiment.group_means
+    means, alike = experiment.group_means, posteriors.sum_over(patterns.max(axis=1) == 0)
+    ranks = _ranks(experiment, patterns[posteriors.best()[0]])
     columns = {
         **{name: _log2fc(means, j, design.reference) for name, j in design.comparisons.items()},
-        "prob_de": posteriors.sum_over(patterns.max(axis=1) > 0),
-        **shared.best_pattern(posteriors, design.groups),
-        "order": shared.order_column(
-            _ranks(experiment, patterns[posteriors.best()[0]]), design.groups
-        ),
+        **shared.pattern_columns(alike, posteriors, ranks, design.groups),
         "dispersion": dispersions,
     }
     learned = {
@@ -81,16 +78,11 @@ def fit(experiment: Experiment, options: Options, pool: Pool) -> Outcome:
 def contrast(
     experiment: Experiment, options: Options, outcome: Outcome, first: int, second: int, pool: Pool
 ) -> Columns:
-    assert outcome.posteriors is not None
-    patterns, means, pair = (
-        outcome.posteriors.patterns,
-        experiment.group_means,
-        sorted([first, second]),
-    )
-    differ = outcome.posteriors.sum_over(patterns[:, first] != patterns[:, second])
-    ranks = ((means[:, pair] < means[:, pair[::-1]]) & (differ[:, None] > 0.5)).astype(np.int64)
+    means, pair = experiment.group_means, sorted([first, second])
+    alike = outcome.probability_alike(first, second)
+    ranks = ((means[:, pair] < means[:, pair[::-1]]) & (alike[:, None] < 0.5)).astype(np.int64)
     labels = tuple(experiment.design.groups[j] for j in pair)
-    return {"log2fc": _log2fc(means, first, second), **shared.pair_columns(differ, ranks, labels)}
+    return {"log2fc": _log2fc(means, first, second), **shared.pair_columns(alike, ranks, labels)}
 
 
 def _pattern_likelihoods(marginals: Floats, parts: list[list[int]], pool: Pool) -> Floats:

@@ -83,9 +83,9 @@ def fit(experiment: Experiment, options: Options, pool: Pool) -> Outcome:
                 name: x[:, difference.MEAN]
                 for name, x in zip(design.comparisons, summaries, strict=True)
             },
-            "prob_de": 1 - model.spread(found.alike),
-            **shared.best_pattern(posteriors, design.groups),
-            "order": shared.order_column(model.spread(found.ranks, -1), design.groups),
+            **shared.pattern_columns(
+                model.spread(found.alike), posteriors, model.spread(found.ranks, -1), design.groups
+            ),
         }
     state = {**model.state(structure), "effects": found.effects}
     if found.differ is not None:
@@ -176,7 +176,7 @@ def _pair_columns(
         "log2fc": summary[:, difference.MEAN],
         "log2fc_low": summary[:, difference.LOW],
         "log2fc_high": summary[:, difference.HIGH],
-        **shared.pair_columns(1 - alike, ranks if first < second else ranks[:, ::-1], labels),
+        **shared.pair_columns(alike, ranks if first < second else ranks[:, ::-1], labels),
         "prob_up": up,
         "prob_down": down,
         "score": np.log10(alike + up + 1e-300) - np.log10(alike + down + 1e-300),
