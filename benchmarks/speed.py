@@ -72,15 +72,17 @@ def _measure(method, threads, shape):
     counts, sheet = timing.simulated(*shape) if isinstance(shape, tuple) else load(shape)
     work = partial(pybayseq.fit, group="group", method=method, threads=threads)
     work(counts[:150], sheet)
-    start = time.perf_counter()
-    _ = work(counts, sheet).table
-    seconds = time.perf_counter() - start
+    seconds = np.inf
+    for _ in range(1 if shape == "fission" else 2):
+        start = time.perf_counter()
+        len(work(counts, sheet).table)
+        seconds = min(seconds, time.perf_counter() - start)
     peak = re.search(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())
     return seconds, int(peak[1]) * 1024 / 1e9
 
 
 def measure(method, threads, shape):
-    """Wall seconds and peak gigabytes, input included, in a process of its own."""
+    """The better of two runs' wall seconds, and peak gigabytes with the input, in a new process."""
     with ProcessPoolExecutor(1, get_context("spawn")) as process:
         return process.submit(_measure, method, threads, shape).result()
 

@@ -2,13 +2,12 @@
 
 `Lanes` has arithmetic and comparisons, and mixes freely with scalars. LLVM maps it to whatever the
 processor has (two AVX-512 registers, four AVX2, eight NEON), so nothing depends on a loop
-vectoriser. `Vectors` is a flat array of them. Both exist only inside compiled code; the classes
-below describe them to the type checker.
+vectoriser. `Vectors` is a flat array of them. Both exist only inside compiled code.
 """
 
 import operator
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any, cast
+from typing import Any, TypeAlias, cast
 
 import numpy as np
 from llvmlite import ir
@@ -23,12 +22,10 @@ from pybayseq.kernels.jit import inline
 
 WIDTH = 16
 
-if TYPE_CHECKING:
-    Lanes = Any
-    Mask = Any
-    Vectors = Any
-else:
-    Lanes = Mask = Vectors = object
+# For annotations. Numba infers the real types.
+Lanes: TypeAlias = Any
+Mask: TypeAlias = Any
+Vectors: TypeAlias = Any
 
 DOUBLES = ir.VectorType(ir.DoubleType(), WIDTH)
 INTEGERS = ir.VectorType(ir.IntType(64), WIDTH)
@@ -54,7 +51,6 @@ class _VectorsType(types.Type):  # type: ignore[misc]
 
 
 LANES, MASK, VECTORS = _LanesType("Lanes"), _MaskType("Mask"), _VectorsType("Vectors")
-_FLAT = types.float64[::1]
 register_model(_LanesType)(lambda manager, kind: models.PrimitiveModel(manager, kind, DOUBLES))
 register_model(_MaskType)(lambda manager, kind: models.PrimitiveModel(manager, kind, _BITS))
 register_model(_VectorsType)(

@@ -86,8 +86,10 @@ def newton_weights(
         change = np.linalg.solve(curvature, gradient)  # relative to each weight
         if change @ gradient < 1e-10:
             break
-        length, before = min(1, 0.9 / max(-change.min(), 0.1)), objective(weights)
-        while change @ gradient > 1e-4 and objective(weights * (1 + length * change)) < before:
-            length /= 2
+        length = min(1, 0.9 / max(-change.min(), 0.1))
+        if change @ gradient > 0.1:  # nearer than that, a whole step is safe
+            before = objective(weights)
+            while objective(weights * (1 + length * change)) < before:
+                length /= 2
         weights = weights * (1 + length * change)
     return np.asarray(weights / weights.sum())

@@ -33,13 +33,20 @@ class Alignment:
 
 
 def align(
-    differences: Floats, norm: float, loadings: Floats, variances: Floats, excess: Floats, df: int
+    differences: Floats,
+    norm: float,
+    loadings: Floats,
+    variances: Floats,
+    excess: Floats,
+    df: int,
+    inflation: float,
 ) -> Alignment:
     """`differences` is a contrast of length `norm`, and `loadings` is directions x rows.
 
     `variances` is each row's noise and `excess` each direction's variance over it, less 1. Between
     exchangeable samples, a direction's part along the contrast has variance 1 / df. The bulk of
     real effects, which is the scatter left after the regression, adds to that of the fitted slope.
+    `inflation` is the factor by which covariates raise the contrast's variance.
     """
     noise, reliability = variances * norm**2, excess / (1 + excess)
     predictors = np.vstack([np.ones(len(noise)), loadings * (norm * reliability[:, None])])
@@ -55,10 +62,11 @@ def align(
         explained = 1 - _scatter(rest - shift, noise) / _scatter(differences - shift, noise)
 
         # A direction wholly between the groups leaves no trace in the residuals. Allow for one of
-        # up to the average size, unless the bulk is more than chance could make.
+        # up to the average size, unless the bulk is more than chance could make. A contrast that is
+        # partly confounded rests on a few samples, whose quirks do not average out: allow more.
         average = excess.sum() / df
         chance = 1 / (1 + (scatter / (1 + average) / _BEYOND_CHANCE) ** 4)
-        unexplained = max(float(excess @ doubt), chance * min(bulk, average))
+        unexplained = max(float(excess @ doubt), chance * min(bulk, average * inflation))
     shift *= min(1, unchanged / _CLEAR_MODE) ** 4
     return Alignment(float(shift), slopes * norm, float(unexplained), max(explained, 0))
 

@@ -63,13 +63,13 @@ def find_structure(rows: Rows, design: Design, *, sizes: bool, shared: bool) -> 
     loadings = axes.T @ residuals.T
     variances = moderate(residuals + (loadings.T * ((1 + excess) ** -0.5 - 1)) @ axes.T)
 
-    # Each group against the mean of the others. For two groups, those are one contrast.
-    estimators = np.linalg.pinv(matrix)[:k]
-    contrasts = ((estimators - estimators.mean(axis=0)) * k / (k - 1))[int(k == 2) :]
+    contrasts = _contrasts(matrix, k)
     norms = np.linalg.norm(contrasts, axis=1)
+    unadjusted = _contrasts(matrix[:, :k], k)
+    inflations = (norms / np.linalg.norm(unadjusted, axis=1)) ** 2
     fits = [
-        align(logs @ c, x, loadings, variances, excess, df)
-        for c, x in zip(contrasts, norms, strict=True)
+        align(logs @ contrast, norm, loadings, variances, excess, df, inflation)
+        for contrast, norm, inflation in zip(contrasts, norms, inflations, strict=True)
     ]
     found = np.array([[fit.shift, *fit.slopes] for fit in fits]) * (k - 1) / k
     found = (np.vstack([-found, found]) if k == 2 else found)[design.membership]
@@ -92,6 +92,12 @@ def find_structure(rows: Rows, design: Design, *, sizes: bool, shared: bool) -> 
         float(excess.sum() / (excess.sum() + df)),
         float(np.mean([fit.explained for fit in fits])),
     )
+
+
+def _contrasts(matrix: Floats, k: int) -> Floats:
+    """Estimators of each group against the mean of the others. For two groups, that is one."""
+    estimators = np.linalg.pinv(matrix)[:k]
+    return np.asarray((estimators - estimators.mean(axis=0))[int(k == 2) :] * k / (k - 1))
 
 
 def _residuals(logs: Floats, matrix: Floats) -> Floats:
