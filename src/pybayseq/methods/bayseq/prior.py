@@ -10,6 +10,7 @@ from pybayseq.kernels.lanes import WIDTH
 from pybayseq.kernels.rising import rising_tables
 
 _CELL = 0.8  # a cell's side in standard errors; the cubature's error goes as its fourth power
+_CROWDED = 100_000  # points; with more, errors average out in each cell, so cells may be wider
 _UNSEEN = 1e-5  # dispersion x mean below which a point is as good as Poisson
 
 
@@ -20,17 +21,18 @@ def arrange_prior(
     n = sizes.shape[1]
     means = rates * sizes.mean(axis=1).max()
     error = np.sqrt(2 / n)  # of a log dispersion, at its smallest
+    cell = _CELL * np.clip(len(rates) / _CROWDED, 1, 10) ** 0.1
     width = min(1.4, 8 * error)
     poisson = dispersions * rates * sizes.max() < _UNSEEN
     logs = np.log(np.where(poisson, POISSON, dispersions))
     floors, bands = _renumber(np.floor(logs / width))
 
     # Along the rate, cells are even on the scale that makes the variance of its estimate constant.
-    layers = int(np.ceil(width / (_CELL * error)))
+    layers = int(np.ceil(width / (cell * error)))
     layer = np.floor((logs / width - floors[bands]) * layers)
     least = np.exp((floors[bands] + layer / layers) * width)
     stable = 2 * np.sqrt(n / least) * np.arcsinh(np.sqrt(least * means))
-    keys = (stable / _CELL).astype(np.int64) + ((bands * layers + layer.astype(np.int64)) << 40)
+    keys = (stable / cell).astype(np.int64) + ((bands * layers + layer.astype(np.int64)) << 40)
     order = np.argsort(keys)
     starts = np.flatnonzero(np.diff(keys[order], prepend=-1, append=-1))
     points = np.column_stack([logs, np.log(rates), weights])[order]
