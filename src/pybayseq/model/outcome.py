@@ -37,7 +37,7 @@ class Outcome:
     def probability_alike(self, first: int, second: int) -> Floats:
         """Each feature's probability that two groups are in one set.
 
-        Where only the leading patterns are kept, `state["differ"]` has it, for features x pairs.
+        Where only the leading patterns are kept, `state["alike"]` has it, for features x pairs.
         """
         assert self.posteriors is not None
         patterns = self.posteriors.patterns
@@ -46,4 +46,4 @@ class Outcome:
         pair = list(combinations(range(patterns.shape[1]), 2)).index(
             (min(first, second), max(first, second))
         )
-        return np.asarray(1 - self.state["differ"][:, pair], dtype=float)
+        return np.asarray(self.state["alike"][:, pair], dtype=float)

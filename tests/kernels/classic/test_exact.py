@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from scipy import special, stats
 
@@ -43,6 +43,7 @@ def test_doubled_tail_matches_enumeration(a, b, share, phi_a, phi_b):
 
 @settings(max_examples=300)
 @given(counts, counts, st.integers(1, 5), st.integers(1, 5), dispersions)
+@example(10672, 10674, 1, 1, 0.9)  # the peak ties with the outcome beside it
 def test_sum_of_less_likely_outcomes_matches_enumeration(a, b, n1, n2, phi):
     mean = (a + b + 1) / (n1 + n2)
     sides = (a, n1 * mean, phi / n1), (b, n2 * mean, phi / n2)

@@ -88,8 +88,8 @@ def fit(experiment: Experiment, options: Options, pool: Pool) -> Outcome:
             ),
         }
     state = {**model.state(structure), "effects": found.effects}
-    if found.differ is not None:
-        state["differ"] = model.spread(found.differ[:, *np.triu_indices(len(design.groups), 1)])
+    if found.pairs_alike is not None:
+        state["alike"] = model.spread(found.pairs_alike[:, *np.triu_indices(len(design.groups), 1)])
     names = np.array([*experiment.counts.samples.index, ""], dtype=object)
     columns |= {"dispersion": model.spread(dispersions), "outlier": names[state["dropped"]]}
     return Outcome(

@@ -25,7 +25,7 @@ class PatternFit:
     effects: Floats
     """(Down, up) x components: the prior of a later group's difference from an earlier one."""
     priors: dict[str, float]
-    differ: Array | None = None
+    pairs_alike: Array | None = None
     """Rows x groups x groups, where `posteriors` does not tell."""
 
 

@@ -34,7 +34,7 @@ def fit_unlisted(model: Model, k: int, order: Sequence[int] | None, pool: Pool) 
     weights, scales, alike = lattice.learn(pool)
     inside = lattice.inside
     together = (inside[:, :, None] * inside[:, None, :]).reshape(len(inside), -1)
-    differ = np.empty((len(model), k, k), np.float32)
+    pairs_alike = np.empty((len(model), k, k), np.float32)
     patterns, values = (
         np.zeros((len(model), 1 + LEADING, k), np.int8),
         np.empty((len(model), 1 + LEADING)),
@@ -47,8 +47,8 @@ def fit_unlisted(model: Model, k: int, order: Sequence[int] | None, pool: Pool) 
         whole = (none + totals[:, 1:] @ scales)[:, None]
         values[block] = np.column_stack([none, path_values @ scales]) / whole
         joined = values[block, :1] + (scales @ shares) @ together / whole
-        apart = (1 - joined.clip(0, 1)).reshape(-1, k, k)
-        differ[block], ranks[block] = apart, ranks_of(apart, levels, order is None)
+        pairs_alike[block] = joined = joined.clip(0, 1).reshape(-1, k, k)
+        ranks[block] = ranks_of(1 - joined, levels, order is None)
         patterns[block, 1:] = _patterns(paths, inside)
 
     pool.map("patterns", work, len(model), lattice.block)
@@ -60,7 +60,9 @@ def fit_unlisted(model: Model, k: int, order: Sequence[int] | None, pool: Pool) 
         np.take_along_axis(index.reshape(values.shape), falling, axis=1),
     )
     effects = np.outer([0.5, 0.5], np.append(scales / scales.sum(), np.zeros(len(SCALES))))
-    return PatternFit(posteriors, values[:, 0], ranks, effects, {"no difference": alike}, differ)
+    return PatternFit(
+        posteriors, values[:, 0], ranks, effects, {"no difference": alike}, pairs_alike
+    )
 
 
 class _Lattice:
