@@ -19,7 +19,7 @@ def by_enumeration(first, second, less_likely):
     )
     mass = special.softmax(logs)
     if less_likely:
-        return mass[logs <= logs[a] + 1e-9].sum()
+        return mass[logs <= logs[a] + 1e-10].sum()
     if a * mean_b == b * mean_a:
         return 1.0
     return min(1, 2 * (mass[a:] if a * mean_b > b * mean_a else mass[: a + 1]).sum())
@@ -43,7 +43,7 @@ def test_doubled_tail_matches_enumeration(a, b, share, phi_a, phi_b):
 
 @settings(max_examples=300)
 @given(counts, counts, st.integers(1, 5), st.integers(1, 5), dispersions)
-@example(10672, 10674, 1, 1, 0.9)  # the peak ties with the outcome beside it
+@example(10672, 10674, 1, 1, 0.9)  # the peak is likelier by only 1e-9, which is no tie
 def test_sum_of_less_likely_outcomes_matches_enumeration(a, b, n1, n2, phi):
     mean = (a + b + 1) / (n1 + n2)
     sides = (a, n1 * mean, phi / n1), (b, n2 * mean, phi / n2)

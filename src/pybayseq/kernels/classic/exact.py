@@ -158,8 +158,6 @@ def _pvalue(pair: Pair, a: float, less_likely: bool, rules: Floats) -> float:
         lean = a * pair[4] - (pair[0] - a) * pair[1]
         if abs(lean) <= 1e-12 * a * pair[4]:
             return 1.0
-    elif not valley and top <= own + _TIE:
-        return 1.0
     elif a != turn:
         lean = a - turn
     else:  # a neighbour may tie with the turning point, so turn the back on the nearer of the two
