@@ -67,20 +67,28 @@ def swaps(data):
 
 
 def false_alarms(data):
-    """How often a label is questioned among yeast48's sound replicates, labelled rightly."""
-    counts, rng, rows = read(data, "yeast48"), np.random.default_rng(0), []
-    table, clean = counts.table, counts.samples[counts.samples["clean"] == "yes"]
+    """How often a label is questioned in random draws of sound replicates, labelled rightly."""
+    yeast, people = read(data, "yeast48"), read(data, "pickrell")
+    clean = yeast.samples[yeast.samples["clean"] == "yes"]
     wild, mutant = (clean.index[clean["condition"] == x] for x in ("WT", "Snf2"))
-    for size in 3, 5, 10:
-        alarms = {"Groups that differ": 0, "Groups that do not": 0}
-        for _ in range(SPLITS):
-            same = rng.permutation(wild)[: 2 * size]
-            different = [*same[:size], *rng.permutation(mutant)[:size]]
-            for kind, names in zip(alarms, (different, same), strict=True):
-                sheet = pd.DataFrame({"side": np.repeat(["x", "y"], size)}, names)
-                alarms[kind] += bool(suspects(table[names], sheet, {"group": "side"}))
-        rows.append({"Samples": f"{size} v {size}", "Draws": SPLITS, **alarms})
-    return pd.DataFrame(rows)
+    sources = {
+        "Two yeast strains": (yeast.table, wild, mutant),
+        "One yeast strain": (yeast.table, wild, wild),
+        "One human population": (people.table, people.samples.index, people.samples.index),
+    }
+    rng = np.random.default_rng(0)
+
+    def alarm(size, table, first, second):
+        names = rng.permutation(first)[:size]
+        names = [*names, *rng.permutation(second.difference(names))[:size]]
+        sheet = pd.DataFrame({"side": np.repeat(["x", "y"], size)}, names)
+        return bool(suspects(table[names], sheet, {"group": "side"}))
+
+    return pd.DataFrame(
+        {"Samples": f"{size} v {size}", "Draws": SPLITS}
+        | {kind: sum(alarm(size, *x) for _ in range(SPLITS)) for kind, x in sources.items()}
+        for size in (2, 3, 5, 10)
+    )
 
 
 def yeast(data):

@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 import pybayseq
 from pybayseq.api import prepare
 from pybayseq.evaluation import load
+from pybayseq.evaluation.misfits import find_corrections, given_labelling
 from pybayseq.evaluation.trials import find_splits
 from pybayseq.kernels.pool import Pool
 from pybayseq.model.experiment import build_experiment
@@ -77,11 +78,29 @@ def test_no_sample_is_flagged_where_groups_do_not_differ(deep, seed):
     assert flagged(check(*deep(replicates=3, changed=0, seed=seed)[:2])) == {}
 
 
+def test_replicates_that_cluster_by_a_faint_hidden_factor_are_no_swap(deep):
+    counts, samples, _ = deep(replicates=3, changed=0, features=3000)
+    rng = np.random.default_rng(0)
+    shifts = np.outer(rng.normal(0, 0.1, len(counts)), [1, 1, -1, 1, -1, -1])
+    counts[:] = rng.poisson(1000 * np.exp(shifts + rng.normal(0, 0.1, counts.shape)))
+    assert flagged(check(counts, samples)) == {}
+
+
+def test_sound_yeast_replicates_seldom_raise_an_alarm(shared):
+    data = pybayseq.read(shared / "data/yeast48/counts.tsv.gz", shared / "data/yeast48/samples.tsv")
+    sound = data.samples.query("clean == 'yes' and condition == 'WT'").index
+    table, rng, alarms = data.table, np.random.default_rng(1), 0
+    for _ in range(100):
+        drawn = prepare(table[rng.permutation(sound)[:6]], groups=list("xxxyyy"))
+        alarms += bool(find_corrections(given_labelling(build_experiment(*drawn, "tmm", Pool()))))
+    assert alarms < 5
+
+
 def test_a_copied_sample_is_no_replicate(deep):
     counts, samples, _ = deep()
-    status, text = check(counts.assign(A4=counts["A2"]), samples).findings.loc["copies"]
+    status, text = check(counts.assign(A4=counts["A2"]), samples).findings.loc["the fit"]
     assert status == "warning"
-    assert "'A2', 'A4'" in text
+    assert "'A2' and 'A4' have identical counts" in text
 
 
 def test_trials_without_a_call_do_not_vouch_for_the_fdr(deep):

@@ -149,9 +149,6 @@ def _check_samples(fit: Fit) -> tuple[pd.DataFrame, pd.DataFrame, dict[str, Find
     findings["outliers"] = (
         told.outliers(table) if testable else told.too_few("a group of three, or three of two")
     )
-    digests = [hash(column.tobytes()) for column in fit.experiment.counts.values.T]
-    if len(copies := table.index[pd.Index(digests).duplicated(keep=False)]):
-        findings["copies"] = told.copies(list(copies))
     return table, distances, findings
 
 

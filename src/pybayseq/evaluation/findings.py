@@ -49,14 +49,6 @@ def labels(corrections: Sequence[Correction], names: list[str], groups: Sequence
     return Finding(WARNING, " ".join([*sentences, advice]))
 
 
-def copies(names: Sequence[str]) -> Finding:
-    return Finding(
-        WARNING,
-        f"These samples have exactly the counts of another: {listing(names)}. A copy is no "
-        "replicate, and makes differences look surer than they are. Keep one of each.",
-    )
-
-
 def outliers(samples: pd.DataFrame) -> Finding:
     ratios = samples["ratio"].dropna().sort_values(ascending=False, kind="stable")
     worst = f"{ratios.index[0]!r}, at {ratios.iloc[0]:.1f} times the usual distance"
@@ -70,7 +62,7 @@ def outliers(samples: pd.DataFrame) -> Finding:
 
 
 def overdispersion(table: pd.DataFrame, method: str) -> Finding:
-    """Pearson's test decides, as it holds its level with few replicates, if any count is enough."""
+    """Pearson's test decides, as it holds its level with few replicates."""
     found = poisson_verdict(table["chisq_pvalue"].to_numpy())
     if not found.tested:
         return Finding(UNKNOWN, "The counts are too low to tell.")

@@ -21,6 +21,10 @@ _MOST_FEATURES, _FEWEST_FEATURES, _LEAST_MEAN = 10_000, 100, 10
 _OWN_SCALE = 5  # replicates, from which a group's medians withstand its outliers
 _CANDIDATES = 100  # of each kind of correction, ranked roughly, that are scored exactly
 _CLEAR_GAIN = 5.0  # in replicates' variances; regrouping true replicates seldom gains as much
+_DECISIVE_GAIN = 10.0  # and none of the true replicates that were tried gains this much
+_LARGE_DIFFERENCE = 0.5  # root mean square, in log2
+_HEAVY_TAILS = 6.0  # kurtosis: a normal law has 3, and a double exponential 6
+_MOST_EXPLAINED = 0.25  # of a difference between groups, by those between their replicates
 _WIDE_GAP = 3.0  # standard deviations from each group's centre to the midpoint between them
 _LEAST_SEPARATION, _MORE_SEPARATION = 0.01, 3
 _PRIOR_DF = 4
@@ -130,16 +134,22 @@ def given_labelling(experiment: Experiment) -> Labelling:
 def find_corrections(labelling: Labelling) -> list[Correction]:
     """Correct the labels one step at a time, for as long as the best step is convincing.
 
-    The groups must differ afterwards. A step is clear if it lowers the scatter by five replicates'
-    variances, or carries samples across a wide gap. Any other counts only as the last word: it
-    must leave nothing to improve, and triple the features that differ.
+    The groups must differ afterwards, decisively or in the way that treatments do. A step is clear
+    if it lowers the scatter by five replicates' variances, or carries samples across a wide gap.
+    Any other counts only as the last word: it must leave nothing to improve, and triple the
+    features that differ, in a direction in which replicates vary little.
     """
     found: list[Correction] = []
     while (best := _best_correction(labelling)) and best.after.separation >= _LEAST_SEPARATION:
-        gain = (labelling.scatter - best.after.scatter) * labelling.residual_df
-        clear = gain >= _CLEAR_GAIN * best.after.scatter or _crosses_a_gap(labelling, best)
+        variance = best.after.scatter / labelling.residual_df
+        gain = labelling.scatter - best.after.scatter
+        pair = best.after.membership[best.samples[0]], labelling.membership[best.samples[0]]
+        if gain < _DECISIVE_GAIN * variance and not _differ_like_treatments(best.after, *pair):
+            break
+        clear = gain >= _CLEAR_GAIN * variance or _crosses_a_gap(best, *pair)
         if not clear and (
             best.after.separation < _MORE_SEPARATION * labelling.separation
+            or _explained_by_replicates(best.after, *pair) > _MOST_EXPLAINED
             or _best_correction(best.after, swaps_only=True)
         ):
             break
@@ -148,10 +158,33 @@ def find_corrections(labelling: Labelling) -> list[Correction]:
     return found
 
 
-def _crosses_a_gap(before: Labelling, step: Correction) -> bool:
+def _differ_like_treatments(labelling: Labelling, first: int, second: int) -> bool:
+    """Whether two groups differ much overall, or far more in some features than in the rest.
+
+    A few true replicates often fall into two clusters too, by culture or by library. But that
+    shifts most features a little, and a sample on its own is only an outlier.
+    """
+    if np.bincount(labelling.membership)[[first, second]].min() < 2:
+        return False
+    weights = labelling.inverse[first] - labelling.inverse[second]
+    squares = np.square(labelling.values @ weights)
+    noise = weights @ weights * labelling.scatter / labelling.residual_df
+    large = squares.mean() - noise >= _LARGE_DIFFERENCE**2
+    return bool(large or np.mean(squares**2) > _HEAVY_TAILS * squares.mean() ** 2)
+
+
+def _explained_by_replicates(labelling: Labelling, first: int, second: int) -> float:
+    """The R squared, over features, of two groups' difference on the samples' residuals."""
+    values, inverse = labelling.values, labelling.inverse
+    difference = values @ (inverse[first] - inverse[second])
+    residuals = values - values @ labelling.matrix @ inverse
+    fitted = residuals @ np.linalg.lstsq(residuals, difference, rcond=1e-8)[0]
+    return float(fitted @ fitted / (difference @ difference))
+
+
+def _crosses_a_gap(step: Correction, new: int, old: int) -> bool:
     """Whether two groups of some size stand well apart, with the step's samples well inside."""
-    groups, first = step.after.membership, step.samples[0]
-    new, old = groups[first], before.membership[first]
+    groups = step.after.membership
     if np.bincount(groups)[[new, old]].min() < _OWN_SCALE:
         return False
     margins = np.where(groups == new, step.after.margins[:, old], step.after.margins[:, new])
