@@ -24,7 +24,7 @@ from pybayseq.evaluation.rates import EXPONENT, rates_of
 from pybayseq.evaluation.runs import TOP
 from pybayseq.evaluation.scores import positives_in_top
 from pybayseq.evaluation.studies import run_seed
-from pybayseq.report import study as figures
+from pybayseq.plot import study as figures
 
 HERE = Path(__file__).parent
 DOCS = HERE.parent / "docs"

@@ -49,7 +49,7 @@ def study(
         The address of a Dask scheduler on which to run instead.
     """
     from pybayseq import evaluation
-    from pybayseq.report.study import FIGURES, draw
+    from pybayseq.plot.study import FIGURES, draw
 
     check_folder(out, "study", [f"{name}.png" for name in FIGURES])
     result = evaluation.study(

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 import pybayseq
-from pybayseq.report import study as figures
+from pybayseq.plot import study as figures
 
 METHODS = ["bayseq", "edger", "edger:dispersion=common"]
 

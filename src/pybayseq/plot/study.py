@@ -1,5 +1,6 @@
 """The pictures of a study: figures 1, 2, 3, 6 and 7 of the baySeq paper, and a Venn diagram."""
 
+import os
 import re
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -13,12 +14,20 @@ from matplotlib.patches import Circle
 
 from pybayseq.evaluation import Study
 from pybayseq.evaluation.runs import ALL_APART, ANY, ONE_APART
-from pybayseq.methods import METHODS
 from pybayseq.report.chart import BLUE, DARK, RED, colour
 
 _PANEL = (4.2, 3.2)  # inches
 _DOTS_PER_INCH = 110
-_HUES = dict(zip(METHODS, (1, 6, 0, 5, 2, 2, 4, 3, 3, 4, 4), strict=False))
+_KIN = (  # in the order of the palette; any other method takes the first colour
+    ("edger",),
+    ("joint",),
+    ("deseq", "deseq2"),
+    ("logistic", "loglinear"),
+    ("degseq", "fisher", "chisq"),
+    ("edger-ql",),
+    ("bayseq",),
+)
+_HUES = {method: hue for hue, methods in enumerate(_KIN) for method in methods}
 _DASHES = ("-", (0, (5, 2)), (0, (1, 1.2)), (0, (5, 1.5, 1, 1.5)))
 _TARGETS = {ONE_APART: "C apart", ALL_APART: "all different", ANY: "any difference"}
 _VENN_METHODS = ("edger", "deseq", "bayseq")
@@ -65,7 +74,7 @@ def roc(study: Study) -> Figure | None:
     columns = min(3, len(names))
     figure, axes = _grid(2 * len(names), columns, "False positive rate", "True positive rate")
     for ax, name, end in zip(axes, names * 2, np.repeat([1, 0.1], len(names)), strict=True):
-        for method, rows in study.roc[study.roc["setting"] == name].groupby("method", sort=False):
+        for method, rows in _rows(study.roc, setting=name).groupby("method", sort=False):
             ax.plot(rows["false_rate"], rows["true_rate"], **line_style(study.methods, str(method)))
         dispersion = study.settings["dispersion"][name]
         ax.set(xlim=(0, end), ylim=(0, 1.02), title=f"{_title(study, name)}, φ = {dispersion:g}")
@@ -86,11 +95,9 @@ def any_difference(study: Study) -> Figure | None:
         return None
     figure, axes = _grid(len(panels), len(methods), "Features selected", "False discovery rate")
     for ax, (name, method) in zip(axes, panels, strict=True):
-        curves = study.curves[
-            (study.curves["setting"] == name) & (study.curves["method"] == method)
-        ]
+        curves = _rows(study.curves, setting=name, method=method)
         for index, (target, label) in enumerate(_TARGETS.items()):
-            rows = curves[curves["target"] == target]
+            rows = _rows(curves, target=target)
             _fdr_curve(ax, rows, color=colour(index), linestyle=_DASHES[index], label=label)
         ax.set(ylim=(0, 1), title=f"{method}: {_title(study, name)}")
     return _with_legend(figure, axes)
@@ -136,11 +143,16 @@ FIGURES: dict[str, Callable[[Study], Figure | None]] = {
 }
 
 
-def draw(study: Study, folder: Path) -> None:
+def draw(study: Study, folder: str | os.PathLike[str]) -> None:
     """Write NAME.png for each of the figures that the study's designs and methods allow."""
     for name, make in FIGURES.items():
         if figure := make(study):
-            figure.savefig(folder / f"{name}.png", dpi=_DOTS_PER_INCH)
+            figure.savefig(Path(folder, f"{name}.png").expanduser(), dpi=_DOTS_PER_INCH)
+
+
+def _rows(table: pd.DataFrame, **values: str) -> pd.DataFrame:
+    """The rows with these values in these columns."""
+    return table[(table[list(values)] == list(values.values())).all(axis=1)]
 
 
 def _settings(study: Study, *designs: str) -> list[str]:
@@ -178,9 +190,7 @@ def line_style(methods: Sequence[str], method: str) -> dict[str, Any]:
 def _fdr_panels(study: Study, panels: list[tuple[str, str]], columns: int) -> Figure:
     figure, axes = _grid(len(panels), columns, "Features selected", "False discovery rate")
     for ax, (name, target) in zip(axes, panels, strict=True):
-        curves = study.curves[
-            (study.curves["setting"] == name) & (study.curves["target"] == target)
-        ]
+        curves = _rows(study.curves, setting=name, target=target)
         if target != ANY:  # each pattern has a quarter of the changes
             curves = curves[curves["selected"] <= curves["selected"].max() / 4]
         for method, rows in curves.groupby("method", sort=False):
