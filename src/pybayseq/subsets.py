@@ -16,7 +16,7 @@ from pybayseq.errors import InputError, UsageError, listing
 from pybayseq.io import annotated, results
 from pybayseq.io.folder import write_folder
 from pybayseq.io.tsv import write_tsv
-from pybayseq.jobs import Scheduler, checkpoint, run_jobs
+from pybayseq.jobs import Scheduler, checkpoint, counting, run_jobs
 from pybayseq.kernels.pool import Progress, available_cores
 from pybayseq.model.counts import Counts
 from pybayseq.model.design import assign_groups, column_of, index_of, sorted_labels
@@ -123,13 +123,12 @@ def analyze_by(
     cores = options.threads or available_cores()
     each = replace(options, threads=1 if scheduler else max(1, cores // len(labels)))
     jobs = [(counts.take_samples(np.flatnonzero(column == x)), each) for x in labels]
-    finished = iter(range(1, len(jobs) + 1))
     outcomes = run_jobs(
         _attempt,
         jobs,
         scheduler=scheduler,
         threads=options.threads,
-        done=progress and (lambda *_: progress(by, next(finished), len(jobs))),
+        done=counting(progress, by, len(jobs)),
     )
     found = dict(zip(labels, outcomes, strict=True))
     skipped = {k: x for k, x in found.items() if isinstance(x, str)}

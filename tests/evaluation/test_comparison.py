@@ -91,7 +91,7 @@ def test_a_method_that_cannot_take_the_design_is_left_out_only_if_not_named():
         ({"methods": ["edger", "deseq:fdr=0.5"]}, UsageError, "OPTION=VALUE"),
         ({"methods": ["edger", "fisher:test=wald"]}, UsageError, "cannot honour"),
         ({"positives": ["TP53"]}, InputError, "same kind of id"),
-        ({"positives": "absent.txt"}, InputError, "Cannot read"),
+        ({"positives": "absent.txt"}, InputError, "no file absent.txt"),
         ({"positives": ["tag2"], "negatives": ["tag2"]}, InputError, "both"),
     ],
 )

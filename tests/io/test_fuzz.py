@@ -12,6 +12,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from pybayseq import InputError, read
+from pybayseq.api import prepare
 from pybayseq.io.tsv import write_tsv
 
 many = settings(max_examples=int(os.environ.get("FUZZ_EXAMPLES", "150")))
@@ -76,6 +77,16 @@ def test_files_for_each_sample(attempt, original, data):
 
 
 @many
+@given(st.sampled_from(["lengths", "controls"]), damaged(b"gene\tlength\ng1\t9\ng2\t8\ng3\t7\n"))
+def test_lengths_and_controls(tmp_path_factory, option, content):
+    folder = tmp_path_factory.getbasetemp()
+    (folder / "c.tsv").write_bytes(COUNTS), (folder / "option.tsv").write_bytes(content)
+    with suppress(InputError):
+        counts, options = prepare(folder / "c.tsv", **{option: folder / "option.tsv"})
+        assert options.controls or len(counts.lengths) == 3
+
+
+@many
 @given(st.data())
 def test_10x(attempt, data):
     files = {"matrix.mtx": MARKET, "features.tsv": b"a\tA\nb\tB\n", "barcodes.tsv": b"x\ny\n"}
@@ -107,7 +118,7 @@ labels = st.text("abÅ01 ,;\"'/=-.\t", min_size=1, max_size=6).map(lambda x: f"x
 @given(
     st.lists(labels, min_size=1, max_size=6),
     st.lists(labels, min_size=2, max_size=4, unique=True),
-    st.sampled_from("\t,;"),
+    st.sampled_from("\t,; "),
     st.sampled_from(["\n", "\r\n"]),
 )
 def test_what_a_csv_writer_wrote_is_read_back(tmp_path_factory, ids, names, separator, end):

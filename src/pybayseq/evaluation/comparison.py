@@ -3,7 +3,6 @@
 import os
 from collections.abc import Iterable
 from dataclasses import asdict, dataclass
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -16,9 +15,12 @@ from pybayseq.errors import InputError, UsageError, listing
 from pybayseq.evaluation import scores
 from pybayseq.evaluation.contenders import method_list, with_method
 from pybayseq.evaluation.saved import Saved
+from pybayseq.io.intake import Intake
 from pybayseq.io.keywords import takes
 from pybayseq.io.progress import show_progress
 from pybayseq.io.reading import Reading
+from pybayseq.io.references import read_ids
+from pybayseq.io.table import as_path, is_path
 from pybayseq.kernels.pool import Progress
 from pybayseq.methods import METHODS
 from pybayseq.model.counts import Counts
@@ -97,9 +99,7 @@ def compare(
     given = {"positives": positives, "negatives": negatives}
     lists = {kind: source for kind, source in given.items() if source is not None}
     known, notes = _known(data, lists)
-    files = {
-        kind: str(x) if isinstance(x, str | os.PathLike) else None for kind, x in lists.items()
-    }
+    files = {kind: str(x) if is_path(x) else None for kind, x in lists.items()}
     with show_progress(progress) as report:
         fits, refusals = _fit_all(data, options, names, asked, report)
 
@@ -125,11 +125,11 @@ def compare(
     )
 
 
-def _known(counts: Counts, lists: dict[str, Ids]) -> tuple[dict[str, Bools], list[str]]:
+def _known(counts: Counts, lists: dict[str, Any]) -> tuple[dict[str, Bools], list[str]]:
     """Which rows each given list names, and notes on the ids that name none."""
-    ids, masks, notes = counts.features.index.astype(str), {}, []
+    ids, masks, intake = counts.features.index.astype(str), {}, Intake()
     for kind, source in lists.items():
-        named = _read_ids(Path(source)) if isinstance(source, str | os.PathLike) else source
+        named = read_ids(as_path(source), set(ids), intake) if is_path(source) else source
         wanted = {str(name) for name in named}
         masks[kind] = ids.isin(wanted)
         if not masks[kind].any():
@@ -138,18 +138,10 @@ def _known(counts: Counts, lists: dict[str, Ids]) -> tuple[dict[str, Bools], lis
                 f"the table, whose ids look like {listing(ids[:3])}. Use the same kind of id."
             )
         if absent := sorted(wanted.difference(ids)):
-            notes.append(f"These known {kind} are not in the table: {listing(absent, 3)}.")
+            intake.note(f"These known {kind} are not in the table: {listing(absent, 3)}.")
     if len(masks) == 2 and len(both := ids[masks["positives"] & masks["negatives"]]):
         raise InputError(f"These ids are both positives and negatives: {listing(both)}.")
-    return masks, notes
-
-
-def _read_ids(path: Path) -> list[str]:
-    try:
-        lines = path.expanduser().read_text("utf-8-sig").splitlines()
-    except (OSError, UnicodeError) as error:
-        raise InputError(f"Cannot read {path} as UTF-8 with one id to a line: {error}.") from None
-    return [line.partition("\t")[0] for line in lines if line.strip()]
+    return masks, intake.notes
 
 
 def _fit_all(

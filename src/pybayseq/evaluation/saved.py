@@ -24,7 +24,7 @@ class Saved:
     def save(self, folder: str | os.PathLike[str]) -> None:
         """Write a folder that `pybayseq.evaluation.load` reads back whole."""
         plain = {x.name: getattr(self, x.name) for x in fields(self) if not _is_table(x.type)}
-        with write_folder(Path(folder).expanduser(), self.COMMAND) as staged:
+        with write_folder(Path(folder), self.COMMAND) as staged:
             (staged / _EXACT).mkdir()
             for name in self._tables():
                 if (table := getattr(self, name)) is not None:

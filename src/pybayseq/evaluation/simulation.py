@@ -60,7 +60,7 @@ class Simulation:
 
     def save(self, folder: str | os.PathLike[str]) -> None:
         """Write counts.tsv, samples.tsv, truth.tsv and simulation.json."""
-        with write_folder(Path(folder).expanduser(), "simulate") as staged:
+        with write_folder(Path(folder), "simulate") as staged:
             for name in "counts", "samples", "truth":
                 write_tsv(getattr(self, name), staged / f"{name}.tsv")
             record = {"package_version": __version__, **self.settings}
@@ -150,7 +150,8 @@ def assemble(
     )
     # The first group with each group's effect says which are alike.
     firsts = (draw.effects[:, :, None] == draw.effects[:, None, :]).argmax(axis=2)
-    _, examples, kind = np.unique(firsts @ [1, 3, 9][: len(groups)], True, True)
+    codes = firsts @ len(groups) ** np.arange(len(groups))
+    _, examples, kind = np.unique(codes, return_index=True, return_inverse=True)
     patterns = pattern_names([canonical(firsts[row]) for row in examples], groups)
     changes = np.log2(draw.effects[:, 1:] / draw.effects[:, :1])
     columns = ["log2fc"] if len(groups) == 2 else [f"log2fc_{group}" for group in groups[1:]]

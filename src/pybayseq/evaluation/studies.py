@@ -97,16 +97,7 @@ def study(
     if pieces:
         check_folder(pieces.out, Study.COMMAND, Study.files())
 
-    shown = [
-        name for name, x in settings.items() if x["design"] in ("random-dispersion", "thinning")
-    ]
-    plan = [
-        Run(
-            {**setting, "seed": run_seed(seed, name, run)}, names, run == 0 and [name] == shown[-1:]
-        )
-        for run in range(runs)
-        for name, setting in settings.items()
-    ]
+    plan = _plan(settings, names, runs, seed)
     with show_progress(progress) as report:
         measures = _measure_all(plan, pieces, threads, scheduler, report)
     by_setting = {name: measures[i :: len(settings)] for i, name in enumerate(settings)}
@@ -126,6 +117,19 @@ def study(
         result.save(pieces.out)
         pieces.clear(plan)
     return result
+
+
+def _plan(
+    settings: dict[str, dict[str, Any]], methods: tuple[str, ...], runs: int, seed: int
+) -> list[Run]:
+    """Each setting once, then each again. The example is of the last one with realistic counts."""
+    realistic = [k for k, x in settings.items() if x["design"] in ("random-dispersion", "thinning")]
+    example = (realistic[-1], 0) if realistic else None
+    return [
+        Run({**setting, "seed": run_seed(seed, name, run)}, methods, (name, run) == example)
+        for run in range(runs)
+        for name, setting in settings.items()
+    ]
 
 
 def _read_tables(settings: Iterable[dict[str, Any]]) -> str:

@@ -56,8 +56,10 @@ def parse(text: bytes, name: str, samples: Collection[str] = ()) -> tuple[Layout
             check_shape(name, 0, layout.width - _MOST_ANNOTATIONS)
         body = text[sum(len(line.encode()) for line in head[: layout.start]) :]
         width = max(layout.width, len(layout.header or ()))
-        odd = layout.separator == " " or any(f'{layout.separator} "' in line for line in head)
-        cells = None if odd else _read_regular(body, layout.separator, width)
+        padded = any(f'{layout.separator} "' in line for line in head)
+        if layout.separator == " ":
+            padded = body.startswith(b" ") or any(x in body for x in (b"  ", b" \n", b"\n "))
+        cells = None if padded else _read_regular(body, layout.separator, width)
         if cells is None:
             cells = _read(_regularized(body, layout, width, name), "\t", width, None)
     return layout, _without_blank_rows(cells)

@@ -29,6 +29,7 @@ def checksum(path: Path) -> str:
 
 def check_folder(folder: Path, command: str, names: Iterable[str]) -> None:
     """Refuse now, before any long work, a folder that could not take files of these names."""
+    folder = folder.expanduser()
     nearest = next(path for path in (folder, *folder.absolute().parents) if os.path.lexists(path))
     if not nearest.is_dir():
         raise InputError(f"Cannot write to {folder}: {nearest} is not a folder.")
@@ -44,7 +45,7 @@ def write_folder(folder: Path, command: str, *, add: bool = False) -> Iterator[P
 
     It replaces all that `command` wrote there before or, with `add`, joins it.
     """
-    check_folder(folder, command, ())
+    check_folder(folder := folder.expanduser(), command, ())
     created = not folder.exists()
     folder.mkdir(parents=True, exist_ok=True)
     with _locked(folder):

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from pybayseq.errors import InputError, listing
+from pybayseq.errors import InputError, UsageError, listing
 from pybayseq.io import annotated, per_sample
 from pybayseq.io.intake import Intake
 from pybayseq.io.matrix import read_matrix
@@ -25,7 +25,7 @@ from pybayseq.io.sheet import (
     read_sheet,
     select,
 )
-from pybayseq.io.table import Table, is_path, read_table, storable
+from pybayseq.io.table import Table, as_path, is_path, read_table, storable
 from pybayseq.model.counts import Counts
 
 _OF_TABLES = "id_column", "annotations", "decimal", "missing_as_zero"
@@ -36,7 +36,12 @@ def read_inputs(counts: Any, samples: Any, intake: Intake) -> Counts:
     sheet = None if samples is None else read_sheet(samples, intake)
     paths = [] if counts is None else as_paths(counts)
     if paths and is_path(samples) and len(paths) > 2:  # a wildcard may have caught the sheet
-        paths = [x for x in paths if x.resolve() != Path(samples).resolve()]
+        paths = [x for x in paths if x.resolve() != as_path(samples).resolve()]
+    if paths and len(paths) > 1 and sheet is None and intake.options.group:
+        raise UsageError(
+            f"group needs a sample sheet, and all of {listing(paths, 3)} were given as counts. "
+            "Give the sheet as samples (--samples), or list the labels as groups (--groups)."
+        )
     found = _dispatch(counts, paths, sheet, intake)
     arguments = {k: v for k, v in asdict(intake.reading).items() if k in intake.reading.given()}
     if not isinstance(counts, Counts):
@@ -73,7 +78,7 @@ def _dispatch(counts: Any, paths: list[Path] | None, sheet: Sheet | None, intake
         keep = meets_conditions(found.samples, intake, "samples")
         found = found.take_samples(np.flatnonzero(keep))
         if intake.reading.sample_column:
-            raise InputError("sample_column names a column of the sheet, and there is no sheet.")
+            raise UsageError("sample_column names a column of the sheet, and there is no sheet.")
     return found
 
 
@@ -92,7 +97,7 @@ def _from_paths(paths: list[Path], sheet: Sheet | None, intake: Intake) -> Count
     if not paths or folder:
         return _from_files(*files_in_sheet(sheet, folder, intake), None, intake)
     if intake.reading.file_column:
-        raise InputError("Give the files of counts or file_column, not both.")
+        raise UsageError("Give the files of counts or file_column, not both.")
     paths = [count_file(path) for path in paths]
     if is_tenx(paths[0]):
         return _from_files(*name_files(paths, sheet, intake), None, intake)
@@ -147,7 +152,7 @@ def _part(path: Path, intake: Intake) -> Part:
 
 
 def _from_anndata(source: Any, sheet: Sheet | None, intake: Intake) -> Counts:
-    from pybayseq.io.cells import sum_cells
+    from pybayseq.io.pseudobulk import sum_cells
 
     intake.reading.allow("AnnData", "layer")
     with annotated.open_cells(source, intake) as cells:
@@ -155,7 +160,7 @@ def _from_anndata(source: Any, sheet: Sheet | None, intake: Intake) -> Counts:
 
 
 def _from_one_tenx(path: Path, sheet: Sheet | None, intake: Intake) -> Counts:
-    from pybayseq.io.cells import sum_cells
+    from pybayseq.io.pseudobulk import sum_cells
     from pybayseq.io.tenx import read_tenx
 
     intake.reading.allow("a 10x matrix")

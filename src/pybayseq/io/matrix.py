@@ -1,8 +1,8 @@
-"""Give a table's columns their meaning: ids, annotations and samples."""
+"""Read counts from a table that has features in rows, or samples in rows."""
 
 import re
 from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 from typing import Any
@@ -12,21 +12,16 @@ import pandas as pd
 
 from pybayseq.arrays import Floats
 from pybayseq.errors import InputError, listing
+from pybayseq.io.columns import find_ids, is_sample
 from pybayseq.io.intake import Intake
 from pybayseq.io.limits import check_shape
-from pybayseq.io.names import is_id_heading, letters, stem
+from pybayseq.io.names import letters, stem
 from pybayseq.io.sheet import Sheet, best_match, join, name_column, note_left_out
 from pybayseq.io.table import Table, as_text, complete
 from pybayseq.model.counts import Counts
 
 _HTSEQ = ("no_feature", "ambiguous", "too_low_aQual", "not_aligned", "alignment_not_unique")
 STAR_SUMMARY = ("N_unmapped", "N_multimapping", "N_noFeature", "N_ambiguous")
-_ANNOTATION = re.compile(
-    r"(gene|exon|tx|transcript|feature|eff|effective|merged)?(length|len|width|start|end|stop)(bp)?"
-    r"|(start|end)position|chr|chrom|chromosome(name)?|seqnames?|strand|position|entrez(gene)?"
-    r"|(percent(age)?)?(gene)?gc(content|percent)?|taxid|description|total(reads|counts?)?|sum"
-    r"|(base)?mean(norm)?|average"
-)
 
 
 def read_matrix(table: Table, sheet: Sheet | None, intake: Intake) -> Counts:
@@ -46,7 +41,7 @@ def read_matrix(table: Table, sheet: Sheet | None, intake: Intake) -> Counts:
     targets = table.names
     if len(match.positions) < len(set(sheet.columns[key])):  # list only samples in the message
         named = set(match.positions.values())
-        targets = [x if j in named or _is_sample(table, j) else "" for j, x in enumerate(targets)]
+        targets = [x if j in named or is_sample(table, j) else "" for j, x in enumerate(targets)]
     columns, samples = join(sheet, key, match, targets, table.name, intake)
     return replace(_assemble(table, columns, stated, intake), samples=samples)
 
@@ -60,10 +55,10 @@ def summary_rows(ids: "pd.Index[Any]") -> Any:
 
 
 def _assemble(table: Table, chosen: list[int] | None, stated: set[int], intake: Intake) -> Counts:
-    id_column, ids = _ids(table, chosen or (), intake)
+    id_column, ids = find_ids(table, chosen or (), intake)
     others = [j for j, name in enumerate(table.names) if j != id_column and (j or name)]
     listed = set(chosen or ())
-    numeric = [j for j in others if j in listed or (j not in stated and _is_sample(table, j))]
+    numeric = [j for j in others if j in listed or (j not in stated and is_sample(table, j))]
     names = {table.names[j] for j in numeric}
     copies = {j for j in numeric if _is_normalized_copy(table.names[j], names)} - listed
     if copies:
@@ -102,12 +97,6 @@ def _with_names(table: Table, intake: Intake) -> Table:
     return replace(table, names=names)
 
 
-def _is_sample(table: Table, column: int) -> bool:
-    name = table.names[column]
-    described = _ANNOTATION.fullmatch(letters(name)) or name.startswith("description ")
-    return not described and not is_id_heading(name) and table.holds_numbers(column)
-
-
 def _is_normalized_copy(name: str, names: set[str]) -> bool:
     raw = re.sub(r"(?i)[ ._-](norm(ali[sz]ed)?|[ct]pm|[fr]pkm)$", "", name)
     return raw != name and raw in names
@@ -125,45 +114,6 @@ def _check_samples(table: Table, samples: "pd.Index[str]") -> None:
             f"{table.name} has several columns named {listing(repeated)}. Give each sample its "
             "own name, or add up columns that are one sample."
         )
-
-
-def _ids(
-    table: Table, samples: Collection[int], intake: Intake
-) -> tuple[int | None, "pd.Index[Any]"]:
-    """The column of ids, if they are in one, and the ids."""
-    index, every = table.index, range(len(table.names))
-    if intake.reading.id_column is not None:
-        return (column := table.find(intake.reading.id_column)), table.labels(column)
-    if not table.names or (index is not None and (index.name or index.dtype.kind != "i")):
-        return None, table.cells.index
-    first = table.names[0]
-    if index is not None and not isinstance(index, pd.RangeIndex) and not _names_ids(first):
-        return None, index  # such as Entrez ids beside a column of symbols
-    if 0 not in samples and (is_id_heading(first) or not table.holds_numbers(0)):
-        headed = [j for j in every if is_id_heading(table.names[j])]
-        reversed_ = not is_id_heading(first) and headed and headed[-1] == every[-1]
-        column = headed[-1] if reversed_ and not table.labels(0).is_unique else 0
-        return column, table.labels(column)
-    if index is not None:
-        return None, index
-    labels = table.labels(0)
-    counted = 0 in samples or (first and labels.nunique() < 0.9 * len(labels))
-    numbered = (
-        not first and labels[0] in ("0", "1") and labels[-1] == str(len(table) - 1 + int(labels[0]))
-    )
-    text = [j for j in every[1:] if j not in samples and not _is_sample(table, j)]
-    headed = [j for j in text if is_id_heading(table.names[j])]
-    if headed and (counted or numbered or headed[-1] == every[-1]):
-        column = headed[-1] if headed[-1] == every[-1] and not numbered else headed[0]
-        return column, table.labels(column)
-    if counted:
-        intake.note(f"{table.name} has no column of ids, so its rows are numbered from 1.")
-        return None, pd.RangeIndex(1, len(table) + 1).astype(str)
-    return 0, labels
-
-
-def _names_ids(heading: str) -> bool:
-    return is_id_heading(heading) and not letters(heading).endswith(("name", "symbol"))
 
 
 def _features(table: Table, columns: Sequence[int], ids: "pd.Index[Any]") -> pd.DataFrame:
@@ -194,7 +144,7 @@ def _samples_in_rows(table: Table, sheet: Sheet, intake: Intake) -> Counts | Non
     """The table turned, if the sheet's names are those of its rows."""
     if len(table) > 10 * len(table.names) + 1000 or len(table.names) < 2:
         return None
-    id_column, ids = _ids(table, (), intake)
+    id_column, ids = find_ids(table, (), intake)
     names = as_text(ids)
     key, match = best_match(sheet, names, name_column(intake))
     if len(match.positions) < 2 or (match.effort and len(match.positions) < len(names) / 2):

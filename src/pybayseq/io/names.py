@@ -35,7 +35,7 @@ def letters(text: str) -> str:
 
 
 def is_id_heading(text: str) -> bool:
-    return bool(key := letters(text)) and len(key) > 1 and bool(_ID_HEADING.fullmatch(key))
+    return len(key := letters(text)) > 1 and bool(_ID_HEADING.fullmatch(key))
 
 
 def find_name(wanted: str, names: Sequence[str], absent: str) -> int:
@@ -50,7 +50,7 @@ def refuse_near_misses(labels: Iterable[str], place: str) -> None:
     """Refuse labels that are probably one label typed in two ways."""
     seen: dict[str, str] = {}
     for label in dict.fromkeys(labels):
-        if (other := seen.setdefault(fold(label), label)) != label:
+        if (other := seen.setdefault(fold(label).rstrip(".,;"), label)) != label:
             raise InputError(
                 f"{place} has both {other!r} and {label!r}. Spell them alike or, if they are "
                 "meant to differ, set exact_labels (--exact-labels)."

@@ -32,7 +32,11 @@ def holds_numbers(text: pa.ChunkedArray) -> bool:
 
 def to_numbers(text: pa.ChunkedArray, decimal: str) -> Floats:
     """The column's values, with NaN for each cell that is no number."""
-    if decimal == "." and (plain := _cast(text)) is not None:
+    if decimal == "," and not pc.any(pc.match_substring(text, ".")).as_py():
+        plain = _cast(pc.replace_substring(text, ",", "."))
+    else:
+        plain = _cast(text) if decimal == "." else None
+    if plain is not None:
         return plain
     text, group = pc.utf8_trim_whitespace(text), _GROUPING[decimal]
     whole = rf"(\d+|[1-9]\d{{0,2}}({group}\d{{3}})+)"

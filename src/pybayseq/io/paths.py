@@ -1,7 +1,7 @@
 """Find the files of counts, and name the samples that they hold."""
 
 # Any text may be tried as a path here, and pathlib raises on some that os.path just rejects.
-# ruff: noqa: PTH110, PTH111, PTH112, PTH207
+# ruff: noqa: PTH110, PTH112, PTH207
 
 import glob
 import os
@@ -16,7 +16,7 @@ from pybayseq.io.intake import Intake
 from pybayseq.io.limits import check_shape
 from pybayseq.io.names import letters, shared_length, stem
 from pybayseq.io.sheet import Sheet, best_match, join, name_column, note_left_out, one_row_each
-from pybayseq.io.table import is_path
+from pybayseq.io.table import as_path, is_path
 
 _IN_FOLDERS = (
     "quant.sf",
@@ -39,7 +39,7 @@ def as_paths(counts: Any) -> list[Path] | None:
     if not isinstance(counts, list | tuple) or not all(map(is_path, counts)):
         return None
     paths: list[Path] = []
-    for path in map(os.path.expanduser, counts):
+    for path in map(os.fspath, map(as_path, counts)):
         paths += map(Path, [path] if os.path.lexists(path) else sorted(glob.glob(path)) or [path])
     check_shape("The list of files", 0, len(paths))
     return paths
@@ -103,7 +103,7 @@ def files_in_sheet(
     bases, columns = [folder] if folder else [sheet.folder, Path()], sheet.columns
 
     def located(column: str) -> list[Path]:
-        options = [[base / Path(os.path.expanduser(x)) for x in columns[column]] for base in bases]
+        options = [[base / as_path(x) for x in columns[column]] for base in bases]
         return max(options, key=lambda paths: sum(map(os.path.exists, paths)))
 
     def score(column: str) -> tuple[int, bool]:
@@ -116,7 +116,7 @@ def files_in_sheet(
     if not stated and not score(column)[0]:
         raise InputError(
             f"No column of {sheet.name} names files of counts in {listing(bases)}. Give the files "
-            "themselves, or name the column as file_column (--file-column)."
+            f"themselves, as in {bases[0] / '*.txt'}, or the column as file_column (--file-column)."
         )
     key = sheet.find(name_column(intake) or next(iter(sheet.columns)))
     if not name_column(intake) and not sheet.is_unique(key):

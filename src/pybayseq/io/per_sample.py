@@ -66,7 +66,7 @@ def read_part(table: Table, intake: Intake) -> Part:
 def combine(parts: Sequence[Part], samples: pd.DataFrame, intake: Intake) -> Counts:
     """The files side by side, with their features matched by id."""
     kind = parts[0].kind
-    for other in (part for part in parts if part.kind != kind):
+    if other := next((part for part in parts if part.kind != kind), None):
         raise InputError(
             f"{parts[0].name} is {kind} and {other.name} is {other.kind}. Give files of one kind."
         )
@@ -114,9 +114,13 @@ def _align(parts: Sequence[Part], intake: Intake) -> tuple[pd.DataFrame, list[In
             )
     every = pd.concat([part.features for part in parts])
     features = every[~every.index.duplicated()]
+    if len(every) == len(features):
+        raise InputError(
+            f"{first.name} and {parts[1].name} have no feature in common. Give files of counts "
+            "from one annotation, and the sample sheet as samples (--samples)."
+        )
     if len(every) < len(features) * len(parts):
-        strict = any(part.lists_all for part in parts) or len(every) == len(features)
-        if strict and not intake.reading.missing_as_zero:
+        if any(part.lists_all for part in parts) and not intake.reading.missing_as_zero:
             short = min(parts, key=lambda part: len(part.features))
             raise InputError(
                 f"{short.name} lacks {listing(features.index.difference(short.features.index))}, "

@@ -31,7 +31,7 @@ class Reading:
     missing_as_zero: bool = False
     """Count as zero an empty cell, or a feature that a sample's file does not list."""
     exact_labels: bool = False
-    """Labels that differ only in case or spacing, such as Aa and aa, are meant to differ."""
+    """Labels that differ only in case, spacing or a last stop, such as Aa and aa, are distinct."""
     tx2gene: str | None = None
     """A table of transcript ids and gene ids, to sum salmon, kallisto or RSEM output by gene."""
     strand: str | None = None

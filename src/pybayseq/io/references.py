@@ -1,7 +1,8 @@
 """Resolve the options that refer to data: columns of the sheet, lengths, sizes and controls."""
 
 import os
-from collections.abc import Mapping
+import re
+from collections.abc import Collection, Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -14,20 +15,22 @@ from pybayseq.errors import InputError, listing
 from pybayseq.io.delimited import decode
 from pybayseq.io.intake import Intake
 from pybayseq.io.names import find_name, letters, refuse_near_misses
-from pybayseq.io.table import Table, as_text, read_table
+from pybayseq.io.table import Table, as_path, as_text, read_table
 from pybayseq.model.counts import Counts
 from pybayseq.options import Options
 
 GIVEN = "given"
 """What the options record for a value that was passed in memory."""
+GIVEN_SIZES = "given_library_size"
+"""The column of the sheet that takes library sizes passed in memory."""
 
 
 def resolve(counts: Counts, intake: Intake) -> tuple[Counts, Options]:
     """Put what the options refer to into the counts, and spell columns as the sheet does."""
     options, sheet = intake.options, counts.samples
     if "library_sizes" in intake.tables:
-        sheet = sheet.assign(given_library_size=_for_each("library_sizes", sheet.index, intake))
-        options = replace(options, library_sizes="given_library_size")
+        sheet = sheet.assign(**{GIVEN_SIZES: _for_each("library_sizes", sheet.index, intake)})
+        options = replace(options, library_sizes=GIVEN_SIZES)
     if "groups" in intake.tables:
         options = replace(options, groups=_for_each("groups", sheet.index, intake))
     if options.group and sheet.columns.empty:
@@ -85,16 +88,24 @@ def _is_labelled(values: Any, names: "pd.Index[Any]") -> bool:
 
 
 def _controls(items: list[str], ids: "pd.Index[Any]", intake: Intake) -> list[str]:
-    """The ids themselves, or those in the first column of a file."""
-    if len(items) > 1 or items[0] in ids or not os.path.isfile(items[0]):  # noqa: PTH113
-        return items
-    path = Path(items[0])
-    lines = decode(intake.read_bytes(path), path).decode().splitlines()
+    """The ids themselves, or those in a file."""
     known = set(as_text(ids))
-    found = [x.strip() for x in lines if x.strip() and not x.startswith("#")]
-    found = [x if x in known else x.split("\t")[0].split(",")[0].strip('" ') for x in found]
-    if not (found := found[1:] if found and found[0] not in known else found):  # a header
+    if len(items) > 1 or items[0] in known:
+        return items
+    if not os.path.lexists(path := as_path(items[0])):
+        raise InputError(f"controls is {items[0]!r}, which is neither a feature's id nor a file.")
+    if not (found := read_ids(path, known, intake)):
         raise InputError(f"{path} lists none of the features. Give one id on each line.")
+    return found
+
+
+def read_ids(path: Path, known: Collection[str], intake: Intake) -> list[str]:
+    """The first field of each line of a file. The first line is a header unless it is `known`."""
+    lines = map(str.strip, decode(intake.read_bytes(path), path).decode().splitlines())
+    found = [x for x in lines if x and not x.startswith("#")]
+    found = [x if x in known else re.split("[\t,;]", x)[0].strip('" ') for x in found]
+    if found and found[0] not in known:
+        intake.note(f"Took {found.pop(0)!r}, which is no feature's id, for the header of {path}.")
     return found
 
 
@@ -102,7 +113,7 @@ def _lengths(counts: Counts, intake: Intake) -> Floats | None:
     source, ids = intake.tables.get("lengths", intake.options.lengths), counts.features.index
     if source is None or (isinstance(source, str) and source == "none"):
         return counts.lengths if source is None else None
-    if isinstance(source, str) and not os.path.lexists(source.partition("#")[0]):
+    if isinstance(source, str) and not os.path.lexists(as_path(source.partition("#")[0])):
         names = list(counts.features.columns)
         column = find_name(source, names, "lengths is no file, and the counts have no annotation")
         source = counts.features.iloc[:, column].reset_index(drop=True)

@@ -22,7 +22,7 @@ from pybayseq.io.names import (
     match_names,
     refuse_near_misses,
 )
-from pybayseq.io.table import as_text, is_path, read_table
+from pybayseq.io.table import as_path, as_text, is_path, read_table
 
 _UNNAMED = "(row names)"
 _PER_RUN = re.compile(r"fastq\d?|fq\d|r[12]|lane|run(accession)?|unit(name)?")
@@ -74,7 +74,7 @@ def read_sheet(source: Any, intake: Intake) -> Sheet:
             raise InputError(f"{table.name} has two columns named {name!r}. Rename one.")
     if all(map(str.isdigit, columns.get(_UNNAMED, "-"))):  # row numbers are the last resort
         columns[_UNNAMED] = columns.pop(_UNNAMED)
-    return Sheet(table.name, columns, Path(source).parent if is_path(source) else Path())
+    return Sheet(table.name, columns, as_path(source).parent if is_path(source) else Path())
 
 
 def select(sheet: Sheet, intake: Intake) -> Sheet:
@@ -146,7 +146,8 @@ def join(
 ) -> tuple[list[int], pd.DataFrame]:
     """The positions of the targets that the sheet lists, in their order, and a row for each."""
     place = re.sub("^The ", "the ", place)
-    for name, rivals in match.rivals.items():
+    if match.rivals:
+        name, rivals = next(iter(match.rivals.items()))
         raise InputError(
             f"Sample {name!r} of the sheet could be any of {listing(targets[i] for i in rivals)} "
             f"in {place}. Give each its own name, and use that in the sheet."

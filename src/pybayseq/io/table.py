@@ -159,6 +159,11 @@ def is_path(source: Any) -> bool:
     return isinstance(source, str | os.PathLike)
 
 
+def as_path(source: str | os.PathLike[str]) -> Path:
+    """The path, with ~ expanded. `Path.expanduser` would raise on a name such as ~$book.xlsx."""
+    return Path(os.path.expanduser(source))  # noqa: PTH111
+
+
 def read_table(
     source: Any, intake: Intake, role: str, *, hint: str = "", samples: Collection[str] = ()
 ) -> Table:
@@ -166,7 +171,7 @@ def read_table(
     decimal = DECIMAL_MARKS.get(intake.reading.decimal or "")
     if not is_path(source):
         return _from_frame(source, role, decimal)
-    path, title = Path(os.path.expanduser(source)), None  # noqa: PTH111  (never raises)
+    path, title = as_path(source), None
     book, _, after = str(path).partition("#")
     if after and Path(book).suffix.lower() in WORKBOOKS and not path.exists():
         path, title = Path(book), after

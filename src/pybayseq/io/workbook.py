@@ -29,7 +29,7 @@ def worksheet_text(content: bytes, name: str, title: str | None, hint: str) -> t
         titles = book.sheet_names
         if title is not None:
             titles = [titles[find_name(title, titles, f"{name} has no worksheet")]]
-        sheets = {x: book.get_sheet_by_name(x) for x in titles}
+        sheets = {x: book.get_sheet_by_name(x, load_merged_cells=False) for x in titles}
         sizes = {x: sheet.height * sheet.width for x, sheet in sheets.items()}
         tables = [x for x, sheet in sheets.items() if min(sheet.height, sheet.width) > 1]
         chosen = _choose(tables or titles[:1], sizes, hint, name)

@@ -12,8 +12,8 @@ def write(result: object, path: str | os.PathLike[str], *, version: str = __vers
 
     `version` is the release of pybayseq that computed the result, for the methods paragraph.
     """
-    html = _page(result, version)
-    with TemporaryDirectory(dir=Path(path).parent, prefix=".pybayseq-") as folder:
+    html, path = _page(result, version), Path(path).expanduser()
+    with TemporaryDirectory(dir=path.parent, prefix=".pybayseq-") as folder:
         (draft := Path(folder, "report.html")).write_text(html, "utf-8")
         draft.replace(path)
 

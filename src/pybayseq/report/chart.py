@@ -53,6 +53,12 @@ def categories(labels: Sequence[object], title: str = "", *, downwards: bool = F
     return Axis(title, ticks=ticks, limits=(limits[1], limits[0]) if downwards else limits)
 
 
+def axis_height(axis: Axis) -> int:
+    """Room for each label, however many lines it has."""
+    labels = [label for _, label in axis.ticks or []]
+    return 90 + len(labels) * (26 + 14 * max((x.count("\n") for x in labels), default=0))
+
+
 @dataclass(frozen=True, eq=False)
 class Series:
     x: Array

@@ -5,7 +5,7 @@ from dataclasses import asdict
 from typing import Any
 
 from pybayseq.errors import listing
-from pybayseq.io.references import GIVEN
+from pybayseq.io.references import GIVEN, GIVEN_SIZES
 from pybayseq.methods import find_method
 from pybayseq.model.analysis import Analysis
 from pybayseq.model.summary import percent
@@ -36,7 +36,7 @@ _BENJAMINI_HOCHBERG = (
     "Benjamini Y, Hochberg Y (1995). Controlling the false discovery rate: a practical and "
     "powerful approach to multiple testing. Journal of the Royal Statistical Society B 57:289-300."
 )
-_IN_MEMORY = (GIVEN, "given_library_size")
+_IN_MEMORY = (("lengths", GIVEN), ("tx2gene", GIVEN), ("library_sizes", GIVEN_SIZES))
 _TOLD_IN_WORDS = {
     *("group", "groups", "reference", "adjust", "method", "normalize", "library_sizes"),
     *("controls", "lengths", "as_counts", "fdr"),
@@ -99,7 +99,7 @@ def reproduction(command: str, arguments: dict[str, Any], options: dict[str, Any
     files = keywords.pop("counts", None)
     if "method" in options:
         keywords["method"] = options["method"]  # a default may change between releases
-    tables = {k: _Name(k) for k, v in keywords.items() if v in _IN_MEMORY or v is None}
+    tables = {k: _Name(k) for k, v in keywords.items() if v is None or (k, v) in _IN_MEMORY}
     if files is None or tables:
         first = _Name("counts") if files is None else files[0] if len(files) == 1 else files or None
         parts = [repr(first), *(f"{k}={v!r}" for k, v in (keywords | tables).items())]

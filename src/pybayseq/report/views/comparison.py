@@ -19,10 +19,10 @@ from pybayseq.report.chart import (
     Chart,
     Line,
     Rule,
+    axis_height,
     categories,
     colour,
 )
-from pybayseq.report.views.patterns import axis_height
 
 MOST_OVERLAPS = 12
 

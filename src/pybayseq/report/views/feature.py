@@ -8,8 +8,8 @@ from pybayseq.arrays import Floats, Ints
 from pybayseq.errors import InputError
 from pybayseq.model.analysis import Analysis
 from pybayseq.model.posteriors import Posteriors
-from pybayseq.report.chart import DARK, Axis, Bars, Chart, Line, categories
-from pybayseq.report.views.patterns import axis_height, feature_names, normalized_rows
+from pybayseq.report.chart import DARK, Axis, Bars, Chart, Line, axis_height, categories
+from pybayseq.report.views.patterns import feature_names, normalized_rows
 from pybayseq.report.views.ranking import pattern_axis, posteriors_of
 from pybayseq.report.views.samples import group_points
 

@@ -22,15 +22,11 @@ from pybayseq.report.chart import (
     Layer,
     Line,
     Rule,
+    axis_height,
     categories,
     shorten_all,
 )
-from pybayseq.report.views.ranking import (
-    FEWEST_DRAWN,
-    Ranking,
-    badge,
-    pattern_axis,
-)
+from pybayseq.report.views.ranking import FEWEST_DRAWN, Ranking, badge, pattern_axis
 from pybayseq.report.views.samples import group_axis
 
 HEAT_ROWS = 30
@@ -79,12 +75,6 @@ def pairs(fit: Analysis) -> Chart:
         [Cells(numbers, groups, groups, "Features", SEQUENTIAL[::-1], limits)],
         height=max(340, 200 + 16 * len(groups)),
     )
-
-
-def axis_height(axis: Axis) -> int:
-    """Room for each label, however many lines it has."""
-    labels = [label for _, label in axis.ticks or []]
-    return 90 + len(labels) * (26 + 14 * max((x.count("\n") for x in labels), default=0))
 
 
 def _centred_logs(normalized: Floats) -> Floats:

@@ -15,14 +15,7 @@ from pybayseq.model.fdr import bayesian_fdr
 from pybayseq.model.patterns import Pattern, parse_pattern, pattern_names, sets_of
 from pybayseq.model.posteriors import Posteriors
 from pybayseq.model.summary import percent
-from pybayseq.report.chart import (
-    BLUE,
-    DARK,
-    RED,
-    Axis,
-    categories,
-    colour,
-)
+from pybayseq.report.chart import BLUE, DARK, RED, Axis, categories, colour
 
 FEWEST_DRAWN = 10
 _LONGEST_NAME = 40

@@ -163,9 +163,8 @@ def _levels(text: "pd.Series[str]") -> tuple[Ints, list[str]]:
     levels, numbers = sorted_labels(text), numbers_in(text)
     if numbers is None or len(levels) <= _MOST_LEVELS:
         return pd.Index(levels).get_indexer(pd.Index(text)), levels
-    _, codes = np.unique(
-        np.searchsorted(np.quantile(numbers, [0.25, 0.5, 0.75]), numbers), False, True
-    )
+    quarters = np.searchsorted(np.quantile(numbers, [0.25, 0.5, 0.75]), numbers)
+    _, codes = np.unique(quarters, return_inverse=True)
     parts = [numbers[codes == j] for j in range(codes.max() + 1)]
     return codes, [f"{part.min():.3g} to {part.max():.3g}" for part in parts]
 
