@@ -70,6 +70,29 @@ def test_files_frames_and_read_counts_agree_and_arguments_are_untouched(tmp_path
     assert capfd.readouterr() == ("", "")
 
 
+@pytest.mark.parametrize("by", [None, "kind"])
+def test_later_edits_to_the_arguments_change_nothing(by):
+    values, lengths = np.array(COUNTS, float, order="C"), np.array(COUNTS + 500, float, order="C")
+    counts = pd.DataFrame(values, COUNTS.index, COUNTS.columns, copy=False)
+    earlier = read(counts.assign(symbol="x"), SHEET.assign(kind="x"))
+    kept = read(counts)
+    keywords = DESIGN | {"by": by, "lengths": lengths}
+    expected = fit(earlier, **keywords).table
+    fits = fit(counts, earlier.samples, **keywords), fit(earlier, **keywords)
+    values[:], lengths[:, 0], earlier.values[:] = 0, 1, 0
+    earlier.features["symbol"] = "y"
+    pd.testing.assert_frame_equal(fits[0].table, expected.drop(columns="symbol"))
+    pd.testing.assert_frame_equal(fits[1].table, expected)
+    np.testing.assert_array_equal(kept.values, COUNTS)
+
+
+def test_labels_in_column_order_are_recorded_as_given():
+    labels = list(SHEET["condition"][::-1])
+    result = fit(COUNTS.iloc[:, ::-1], groups=labels, method="bayseq")
+    assert result.options.groups == labels
+    pd.testing.assert_frame_equal(result.table, fit(COUNTS, SHEET, **DESIGN).table)
+
+
 def test_progress_is_reported_to_a_function():
     steps = []
     fit(COUNTS, SHEET, progress=lambda *step: steps.append(step), **DESIGN)
@@ -110,9 +133,21 @@ def test_lengths_in_every_form(tmp_path):
 
 def test_controls_from_a_file(tmp_path):
     ids = list(COUNTS.index[:3])
-    for text in "\n".join(ids), "id\tnote\n" + "".join(f"{x}\tspike\n" for x in ids):
-        (tmp_path / "c.txt").write_text(text)
+    saved_by_excel = "\ufeff" + "".join(f'"{x}" ;1\r\n' for x in ids)
+    for text in (
+        "\n".join(ids),
+        saved_by_excel,
+        "id\tnote\n" + "".join(f"{x}\tspike\n" for x in ids),
+    ):
+        (tmp_path / "c.txt").write_text(text, "utf-8")
         assert prepare(COUNTS, controls=tmp_path / "c.txt")[1].controls == ids
+    with pytest.raises(InputError, match="nor a file"):
+        prepare(COUNTS, controls=tmp_path / "absent.txt")
+
+
+def test_a_label_with_a_stray_stop_is_no_new_group():
+    with pytest.raises(InputError, match=r"both 'A\.' and 'A'"):
+        prepare(COUNTS, groups=["A.", *SHEET["condition"][1:]])
 
 
 @pytest.fixture(scope="module")

@@ -2,11 +2,14 @@
 
 import os
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, overload
 
+import numpy as np
+
 from pybayseq.analyze import analyze
-from pybayseq.errors import UsageError
+from pybayseq.errors import InputError, UsageError
 from pybayseq.io import results
 from pybayseq.io.inputs import read_inputs, recorded
 from pybayseq.io.intake import Intake
@@ -18,6 +21,7 @@ from pybayseq.jobs import Scheduler
 from pybayseq.kernels.pool import Progress
 from pybayseq.methods import find_method
 from pybayseq.model.counts import Counts
+from pybayseq.model.design import assign_groups
 from pybayseq.options import Options
 from pybayseq.result import Fit
 from pybayseq.subsets import Fits, analyze_by
@@ -36,6 +40,8 @@ def read(
     table = read_inputs(counts, samples, intake)
     if intake.reading.by is not None:
         sheet_column(table.samples, intake.reading.by, intake)
+    if not table.values.flags.owndata:  # a view of the caller's DataFrame
+        table = replace(table, values=table.values.copy())
     return recorded(table, intake)
 
 
@@ -90,8 +96,9 @@ def fit(
     find_method(intake.options.method).check(intake.options)
     with show_progress(progress) as report:
         table, options = _prepare(counts, samples, intake)
+        table, reordered = _own_copy(table, options)
         if intake.reading.by is None:
-            return analyze(table, options, report)
+            return replace(analyze(table, reordered, report), options=options)
         by = sheet_column(table.samples, intake.reading.by, intake)
         return analyze_by(table, options, by, scheduler, report)
 
@@ -100,6 +107,10 @@ def load(folder: str | os.PathLike[str]) -> Any:
     """The `Fit`, or with `by` the mapping of them, that `save` or `pybayseq run` wrote."""
     folder = Path(folder).expanduser()
     record = results.read_record(folder)
+    if "command" in record:
+        raise InputError(
+            f"{folder} is from {record['command']}. pybayseq.evaluation.load opens it."
+        )
     if "folders" in record:
         fits = {label: _load_one(folder / name) for label, name in record["folders"].items()}
         return Fits(record["by"], fits, record["skipped"])
@@ -129,3 +140,22 @@ def _prepare(counts: Any, samples: Any, intake: Intake) -> tuple[Counts, Options
                 "again, pick one value with where, or name it in group or adjust."
             )
     return recorded(table, intake), options
+
+
+def _own_copy(table: Counts, options: Options) -> tuple[Counts, Options]:
+    """A copy that later edits to the arguments cannot reach, with `groups` to match.
+
+    Its samples are in the order of an `Experiment`, so that the analysis needs no second copy.
+    """
+    sheet = table.samples.assign(group=options.groups) if options.groups else table.samples
+    if not (columns := ["group"] if options.groups else options.group):
+        return table, options  # the analysis says what is missing
+    order = np.lexsort((sheet.index.to_numpy(str), assign_groups(sheet, columns)[1]))
+    if (ordered := table.take_samples(order)) is table:
+        ordered = replace(table, values=table.values.copy(), samples=table.samples.copy())
+    lengths = None if ordered.lengths is None else ordered.lengths.copy()
+    groups = options.groups and [options.groups[j] for j in order]
+    return (
+        replace(ordered, features=table.features.copy(), lengths=lengths),
+        replace(options, groups=groups),
+    )
