@@ -56,11 +56,11 @@ class Fit(Analysis):
         annotated.write_back(self, adata, key)
 
     def __repr__(self) -> str:
-        return f"{summarize(self)}\n\n{self._leaders().to_string(float_format=_brief)}"
+        return f"{summarize(self)}\n\n{self._leaders().to_string(float_format=brief)}"
 
     def _repr_html_(self) -> str:
         lines = "<br>".join(map(escape, str(summarize(self)).splitlines()))
-        table = self._leaders().to_html(float_format=_brief, border=0)
+        table = self._leaders().to_html(float_format=brief, border=0)
         # The classes keep notebooks from reading a label between two $ as mathematics.
         return f'<div class="tex2jax_ignore mathjax_ignore"><p>{lines}</p>{table}</div>'
 
@@ -70,5 +70,6 @@ class Fit(Analysis):
         return self.top(n=5).filter(wanted)
 
 
-def _brief(number: float) -> str:
+def brief(number: float) -> str:
+    """Three significant digits, and no exponent for a large number."""
     return f"{number:,.0f}" if abs(number) >= 999.5 else f"{number:.3g}"

@@ -37,6 +37,21 @@ def test_compare_writes_tables_and_a_report(capsys):
     assert not Path("out/report.html").exists()
 
 
+def test_compare_refuses_one_method_even_the_default(capsys):
+    assert main(["compare", *DATA, "--method", "joint", "--out", "out"]) == 2
+    assert "--methods" in capsys.readouterr().err
+
+
+def test_known_ids_are_read_as_a_spreadsheet_saves_them():
+    Path("known.csv").write_text("gene,why\r\ntag1 ,qPCR\r\ntag2,\r\n", "utf-16")
+    keywords = {"group": "condition", "methods": ["bayseq", "edger"], "positives": "known.csv"}
+    result = pybayseq.compare("sim/counts.tsv", "sim/samples.tsv", **keywords)
+    assert result.positives == 2
+    result.save("out")
+    with pytest.raises(pybayseq.InputError, match=r"evaluation\.load"):
+        pybayseq.load("out")
+
+
 def test_check_prints_its_verdict_and_spares_another_commands_files(capsys):
     flags = [*DATA, "--method", "loglinear", "--trials", "2"]
     assert main(["check", *flags, "--out", "out"]) == 0

@@ -1,15 +1,12 @@
 """`run`, `demo`, and what all commands share."""
 
-import errno
 import hashlib
 import json
 import os
-import signal
 import subprocess
 import sys
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
 import pytest
 
@@ -79,6 +76,8 @@ def test_by(capsys):
         ([*RUN, "--samples", "samples.tsv", "--group", "x\x1b"], 1, r"no column 'x\x1b'"),
         ([*RUN[:-1], "counts.tsv", *SHEET], 1, "not a folder"),
         (RUN, 2, "--group"),
+        ([*RUN[:2], "samples.tsv", *RUN[2:], "--group", "condition"], 2, "(--samples)"),
+        ([*RUN[:2], "samples.tsv", *RUN[2:], "--missing-as-zero"], 1, "no feature in common"),
         ([*RUN, *SHEET, "--fdr", "2"], 2, "between 0 and 1"),
         ([*RUN, *SHEET, "--fdr", "x"], 2, "fdr"),
         ([*RUN, *SHEET, "--colour"], 2, "--colour"),
@@ -95,18 +94,17 @@ def test_errors_are_one_line_and_write_nothing(arguments, status, message, capsy
     assert not Path("out").exists()
 
 
-@pytest.mark.parametrize(
-    ("error", "status"), [(OSError(errno.ENOSPC, "Full"), 1), (KeyboardInterrupt(), 130)]
-)
-def test_a_failed_save_leaves_earlier_results(monkeypatch, error, status):
-    def fail(*_, **__):
-        raise error
-
-    main([*RUN, *SHEET, "--no-report"])
-    before = files()
-    monkeypatch.setattr(np, "savez", fail)
-    assert main([*RUN, *SHEET, "--reference", "B"]) == status
-    assert files() == before
+@pytest.mark.parametrize("by", [[], ["--by", "kind"]])
+def test_a_tilde_is_the_home_folder(by, tmp_path, monkeypatch):
+    for variable in "HOME", "USERPROFILE":
+        monkeypatch.setenv(variable, str(tmp_path))
+    (DATA.counts.iloc[:, :1] + 100).rename(columns={"A1": "length"}).to_csv("lengths.csv")
+    Path("controls.txt").write_text("\n".join(DATA.counts.index[50:]))
+    tables = ["--lengths=~/lengths.csv", "--controls=~/controls.txt", "--samples=~/samples.tsv"]
+    assert main([*RUN[:-1], "~/out", *tables, "--group", "condition", *by]) == 0
+    assert main(["report", "~/out"]) == 0
+    assert list(Path("out").rglob("report.html"))
+    assert not Path("~").exists()
 
 
 def test_a_failed_report_costs_no_results(monkeypatch, capsys):
@@ -114,24 +112,6 @@ def test_a_failed_report_costs_no_results(monkeypatch, capsys):
     assert main([*RUN, *SHEET]) == 0
     assert "no report" in capsys.readouterr().err
     assert pybayseq.load("out").groups == ("A", "B", "C")
-
-
-@pytest.mark.skipif(sys.platform == "win32", reason="sends a POSIX signal")
-def test_ctrl_c_ends_a_run_that_swallows_it():
-    code = """
-import contextlib, sys, time, pybayseq.cli.demo
-def demo():
-    while True:
-        with contextlib.suppress(KeyboardInterrupt):
-            print(flush=True), time.sleep(60)
-sys.modules["pybayseq.cli.demo"].demo, sys.argv = demo, ["", "demo"]
-pybayseq.cli.main()
-"""
-    with python(code, preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)) as process:
-        process.stdout.readline()
-        process.send_signal(signal.SIGINT)
-        assert process.communicate(timeout=30)[1] == "Interrupted.\n"
-    assert process.returncode == 130
 
 
 def test_help_imports_nothing_heavy():

@@ -18,7 +18,8 @@ CountFiles = Annotated[
 ]
 Sheet = Annotated[Path | None, Parameter(help="The sample sheet: one row for each sample.")]
 Out = Annotated[Path, Parameter(help="The folder to write. Other files in it are left alone.")]
-OptionFlags = Annotated[Options | None, Parameter(name="*", group=Group("Analysis", sort_key=1))]
+ANALYSIS = Parameter(name="*", group=Group("Analysis", sort_key=1))
+OptionFlags = Annotated[Options | None, ANALYSIS]
 ReadingFlags = Annotated[Reading | None, Parameter(name="*", group=Group("Reading", sort_key=2))]
 
 

@@ -3,9 +3,7 @@
 from textwrap import fill, indent
 
 from pybayseq.cli.arguments import CountFiles, OptionFlags, Out, ReadingFlags, Sheet, keywords
-from pybayseq.cli.report import REPORT, try_pages
-from pybayseq.cli.summary import say
-from pybayseq.io.folder import check_folder
+from pybayseq.cli.report import check_out, publish
 
 
 def check(
@@ -39,7 +37,7 @@ def check(
     """
     from pybayseq import evaluation
 
-    check_folder(out, "check", [*evaluation.Check.files(), *[REPORT] * report])
+    check_out(out, evaluation.Check, report)
     result = evaluation.check(
         counts,
         samples,
@@ -50,10 +48,8 @@ def check(
         progress=True,
         **keywords(options, reading),
     )
-    result.save(out)
-    page = try_pages(result, out) if report else ""
     findings = (
         f"{topic.capitalize()}: {status}\n{indent(fill(text, 96, break_on_hyphens=False), '  ')}"
         for topic, status, text in result.findings.itertuples()
     )
-    say("\n".join(result.sentences), *findings, result.verdict, f"The tables are in {out}", page)
+    publish(result, out, report, "\n".join(result.sentences), *findings, result.verdict)

@@ -1,11 +1,20 @@
 """`pybayseq compare`."""
 
+from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Annotated
 
-from pybayseq.cli.arguments import CountFiles, OptionFlags, Out, ReadingFlags, Sheet, keywords
-from pybayseq.cli.report import REPORT, try_pages
-from pybayseq.cli.summary import format_table, say
-from pybayseq.io.folder import check_folder
+from pybayseq.cli.arguments import ANALYSIS, CountFiles, Out, ReadingFlags, Sheet, keywords
+from pybayseq.cli.report import check_out, publish
+from pybayseq.cli.summary import format_table, labelled
+from pybayseq.options import Options
+
+
+@dataclass(frozen=True, kw_only=True)
+class SharedOptions(Options):
+    """The options that all the methods get. There is no flag for one method."""
+
+    method: str = field(default=Options.method, init=False)
 
 
 def compare(
@@ -18,7 +27,7 @@ def compare(
     positives: Path | None = None,
     negatives: Path | None = None,
     report: bool = True,
-    options: OptionFlags = None,
+    options: Annotated[SharedOptions | None, ANALYSIS] = None,
     reading: ReadingFlags = None,
 ) -> None:
     """Run several methods on one data set, and see where they agree.
@@ -37,7 +46,7 @@ def compare(
     """
     from pybayseq import evaluation
 
-    check_folder(out, "compare", [*evaluation.Comparison.files(), *[REPORT] * report])
+    check_out(out, evaluation.Comparison, report)
     result = evaluation.compare(
         counts,
         samples,
@@ -47,13 +56,7 @@ def compare(
         progress=True,
         **keywords(options, reading),
     )
-    result.save(out)
-    page = try_pages(result, out) if report else ""
-    say(
-        "\n".join(result.sentences),
-        format_table(result.summary),
-        "\n".join(f"Note: {note}" for note in result.notes),
-        "\n".join(f"Warning: {warning}" for warning in result.warnings),
-        f"The tables are in {out}",
-        page,
+    remarks = labelled("Note", result.notes), labelled("Warning", result.warnings)
+    publish(
+        result, out, report, "\n".join(result.sentences), format_table(result.summary), *remarks
     )

@@ -3,12 +3,15 @@
 import sys
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from pybayseq import __version__
 from pybayseq.cli.summary import say
 from pybayseq.errors import InputError
-from pybayseq.io.folder import write_folder
+from pybayseq.io.folder import check_folder, write_folder
+
+if TYPE_CHECKING:
+    from pybayseq.evaluation.saved import Saved
 
 REPORT = "report.html"
 
@@ -24,7 +27,7 @@ def report(folder: Path, /) -> None:
     from pybayseq import api, evaluation
     from pybayseq.io.results import read_record
 
-    record = read_record(folder)
+    record = read_record(folder := folder.expanduser())
     if (command := record.get("command", "run")) not in ("run", "compare", "check"):
         raise InputError(f"{folder} is from {command}. Only run, compare and check have a report.")
     result = api.load(folder) if command == "run" else evaluation.load(folder)
@@ -43,6 +46,17 @@ def write_pages(result: Any, folder: Path, version: str = __version__) -> str:
             (staged / path).parent.mkdir(exist_ok=True)
             write(part, staged / path, version=version)
     return f"The {'first ' * (len(pages) > 1)}report is {folder / next(iter(pages))}"
+
+
+def check_out(out: Path, kind: "type[Saved]", report: bool) -> None:
+    """Refuse a folder that could not take this kind of result, before the work is done."""
+    check_folder(out, kind.COMMAND, [*kind.files(), *[REPORT] * report])
+
+
+def publish(result: "Saved", out: Path, report: bool, *paragraphs: str) -> None:
+    """Save, then draw, so that a failure in drawing costs no result; and print the summary."""
+    result.save(out)
+    say(*paragraphs, f"The tables are in {out}", try_pages(result, out) if report else "")
 
 
 def try_pages(result: Any, folder: Path) -> str:

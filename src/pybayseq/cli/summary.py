@@ -1,6 +1,7 @@
 """What a command prints when it ends."""
 
 from collections.abc import Iterable
+from math import isnan
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
@@ -14,8 +15,7 @@ _MOST_ROWS = 10
 
 def say(*paragraphs: str) -> None:
     """Print the paragraphs that are not empty."""
-    text = "\n\n".join(filter(None, paragraphs))
-    print(visible(text))
+    print(visible("\n\n".join(filter(None, paragraphs))))
 
 
 def visible(text: str) -> str:
@@ -42,11 +42,11 @@ def describe(fit: "Analysis") -> list[str]:
     summary = summarize(fit)
     return [
         f"{summary.compared}\n{_groups(fit)}",
-        _lines("Note", summary.notes),
+        labelled("Note", summary.notes),
         f"{summary.found}\n{summary.direction}",
         _expected(fit),
         _top(fit),
-        _lines("Warning", summary.warnings),
+        labelled("Warning", summary.warnings),
     ]
 
 
@@ -62,14 +62,17 @@ def describe_each(fits: "Fits") -> list[str]:
         f"One analysis for each {fits.by}, by method {first.options.method}, with features called "
         f"at a false discovery rate of {percent(first.options.fdr)}:\n{format_table(table)}",
         "\n".join(dict.fromkeys(summary.direction for summary in summaries.values())),
-        _lines("Note", common),
-        _lines("Note", (f"{k}: {n}" for k, x in fits.items() for n in x.notes if n not in common)),
-        _lines("Warning", (f"{k}: {n}" for k, x in summaries.items() for n in x.warnings)),
+        labelled("Note", common),
+        labelled(
+            "Note", (f"{k}: {n}" for k, x in fits.items() for n in x.notes if n not in common)
+        ),
+        labelled("Warning", (f"{k}: {n}" for k, x in summaries.items() for n in x.warnings)),
         "\n".join(f"Skipped {label}: {reason}" for label, reason in fits.skipped.items()),
     ]
 
 
-def _lines(heading: str, sentences: Iterable[str]) -> str:
+def labelled(heading: str, sentences: Iterable[str]) -> str:
+    """A line for each sentence, after the heading."""
     return "\n".join(f"{heading}: {sentence}" for sentence in sentences)
 
 
@@ -98,6 +101,10 @@ def _top(fit: "Analysis") -> str:
 
 
 def _cell(value: Any) -> str:
+    from pybayseq.result import brief
+
     if isinstance(value, float):
-        return "" if value != value else f"{value:,.0f}" if abs(value) >= 999.5 else f"{value:.3g}"
-    return f"{value:,}" if type(value) is int else "" if value is None else str(value)
+        return "" if isnan(value) else brief(value)
+    if type(value) is int:  # a bool is no number here
+        return f"{value:,}"
+    return "" if value is None else str(value)
