@@ -2,6 +2,7 @@
 
 import copy
 import inspect
+import io
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import fields
 
@@ -51,6 +52,19 @@ def test_python_values_become_plain_options(name, value, text):
 def test_values_of_the_wrong_type_are_refused(wrong):
     with pytest.raises(UsageError, match=next(iter(wrong))):
         fit(COUNTS, SHEET, **wrong)
+
+
+@pytest.mark.parametrize("empty", [{"controls": []}, {"where": {"condition": []}}])
+def test_an_empty_selection_is_not_ignored(empty):
+    with pytest.raises(UsageError, match=next(iter(empty))):
+        fit(COUNTS, SHEET, **DESIGN, **empty)
+
+
+def test_labels_typed_as_one_string_and_open_files_are_refused():
+    with pytest.raises(InputError, match="1 values for 12 samples"):
+        fit(COUNTS, groups=",".join(SHEET["condition"]))
+    with pytest.raises(InputError, match="not an open file"):
+        read(io.StringIO(COUNTS.to_csv()))
 
 
 def test_files_frames_and_read_counts_agree_and_arguments_are_untouched(tmp_path, capfd):

@@ -245,3 +245,15 @@ def test_limits(write, monkeypatch):
     monkeypatch.setattr(delimited, "MOST_BYTES", 1000)
     with pytest.raises(InputError, match="1,000 bytes"):
         read(write("c.tsv.gz", PLAIN * 100))
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "message"),
+    [
+        ("counts.xls", "gene\ta\tb\ng1\t1\t2\n", "If it is text"),
+        ("counts.csv", "<!DOCTYPE html>\n<html><body>Not found</body></html>\n", "no column of"),
+    ],
+)
+def test_a_file_that_is_not_what_its_name_says(write, name, content, message):
+    with pytest.raises(InputError, match=message):
+        read(write(name, content), {"a": "x", "b": "y"})

@@ -3,6 +3,7 @@
 from dataclasses import asdict, dataclass, replace
 from functools import partial
 from itertools import cycle, islice
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -81,8 +82,8 @@ def check(
     """
     check_range("trials", trials, 1, 10_000)
     check_range("seed", seed, 0)
-    if not 1 < fold < np.inf:
-        raise UsageError(f"fold must be a number above 1, not {fold}.")
+    if not isinstance(fold, Real) or not 1 < fold < np.inf:
+        raise UsageError(f"fold must be a number above 1, not {fold!r}.")
     data, options = prepare(counts, samples, **keywords)
     with show_progress(progress) as report:
         fit = analyze(data, options, report)

@@ -40,7 +40,8 @@ def decode(content: bytes, path: Path) -> bytes:
             near = error.object[max(0, error.start - 15) : error.end + 10]
             raise InputError(
                 f"{path} is not text in the UTF-8 encoding (near {near!r}). Save it as UTF-8 "
-                "(in Excel: CSV UTF-8, or .xlsx); a compressed file's name must end in .gz."
+                "(in Excel: CSV UTF-8, or .xlsx). Unpack an archive, unless it is a .gz, .bz2 or "
+                ".zst file with that ending."
             ) from error
     return b"".join(pieces)
 

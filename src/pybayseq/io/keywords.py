@@ -11,7 +11,7 @@ from typing import Any, TypeVar
 import numpy as np
 import pandas as pd
 
-from pybayseq.errors import UsageError
+from pybayseq.errors import UsageError, listing
 from pybayseq.model.patterns import spellings
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -63,7 +63,9 @@ def is_collection(value: Any) -> bool:
 
 def _plain(name: str, kind: Any, value: Any) -> Any:
     if kind == list[str] | None:
-        return [str(item) for item in _items(value)] or None
+        if not (items := _items(value)) and name == "controls":
+            raise UsageError("controls is empty. Give the ids of features, or leave it out.")
+        return [str(item) for item in items] or None
     if kind in (str, str | None) and not is_collection(value):
         return str(value)
     if kind in (bool, bool | None) and isinstance(value, bool | np.bool_):
@@ -98,9 +100,12 @@ def _priors(priors: Any) -> list[str]:
 
 
 def _conditions(where: Any) -> list[str]:
-    if isinstance(where, Mapping):
-        return [f"{column}={x}" for column, values in where.items() for x in _items(values)]
-    return [str(condition) for condition in _items(where)]
+    if not isinstance(where, Mapping):
+        return [str(condition) for condition in _items(where)]
+    wanted = {column: _items(values) for column, values in where.items()}
+    if empty := [column for column, values in wanted.items() if not values]:
+        raise UsageError(f"where lists no value of {listing(empty)}, so it would keep no sample.")
+    return [f"{column}={x}" for column, values in wanted.items() for x in values]
 
 
 _SPECIAL: dict[str, Callable[[Any], Any]] = {

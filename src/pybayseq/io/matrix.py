@@ -42,6 +42,8 @@ def read_matrix(table: Table, sheet: Sheet | None, intake: Intake) -> Counts:
     if len(match.positions) < len(set(sheet.columns[key])):  # list only samples in the message
         named = set(match.positions.values())
         targets = [x if j in named or is_sample(table, j) else "" for j, x in enumerate(targets)]
+        if not any(targets):
+            raise _no_counts(table)
     columns, samples = join(sheet, key, match, targets, table.name, intake)
     return replace(_assemble(table, columns, stated, intake), samples=samples)
 
@@ -102,12 +104,16 @@ def _is_normalized_copy(name: str, names: set[str]) -> bool:
     return raw != name and raw in names
 
 
+def _no_counts(table: Table) -> InputError:
+    return InputError(
+        f"{table.name} has no column of counts; its columns are {listing(table.names)}. Give a "
+        "table with feature ids and a column for each sample."
+    )
+
+
 def _check_samples(table: Table, samples: "pd.Index[str]") -> None:
     if samples.empty:
-        raise InputError(
-            f"{table.name} has no column of counts; its columns are {listing(table.names)}. Give a "
-            "table with feature ids and a column for each sample."
-        )
+        raise _no_counts(table)
     check_shape(table.name, len(table), len(samples))
     if repeated := [name for name, times in Counter(samples).items() if times > 1]:
         raise InputError(

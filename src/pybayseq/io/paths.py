@@ -34,8 +34,8 @@ def as_paths(counts: Any) -> list[Path] | None:
     """The paths that `counts` gives, with wildcards expanded; None if it is data."""
     if is_path(counts):
         counts = [counts]
-    elif pd.api.types.is_iterator(counts):  # such as Path.glob, whose order is arbitrary
-        counts = sorted(counts, key=str)
+    elif pd.api.types.is_iterator(counts) and not pd.api.types.is_file_like(counts):
+        counts = sorted(counts, key=str)  # such as Path.glob, whose order is arbitrary
     if not isinstance(counts, list | tuple) or not all(map(is_path, counts)):
         return None
     paths: list[Path] = []

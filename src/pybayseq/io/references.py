@@ -29,10 +29,12 @@ def resolve(counts: Counts, intake: Intake) -> tuple[Counts, Options]:
     """Put what the options refer to into the counts, and spell columns as the sheet does."""
     options, sheet = intake.options, counts.samples
     if "library_sizes" in intake.tables:
-        sheet = sheet.assign(**{GIVEN_SIZES: _for_each("library_sizes", sheet.index, intake)})
+        sizes = _for_each("library_sizes", intake.tables["library_sizes"], sheet.index)
+        sheet = sheet.assign(**{GIVEN_SIZES: sizes})
         options = replace(options, library_sizes=GIVEN_SIZES)
-    if "groups" in intake.tables:
-        options = replace(options, groups=_for_each("groups", sheet.index, intake))
+    if options.groups:
+        labels = intake.tables.get("groups", options.groups)
+        options = replace(options, groups=_for_each("groups", labels, sheet.index))
     if options.group and sheet.columns.empty:
         raise InputError(
             f"group names the column {listing(options.group)}, but no sheet has it. "
@@ -65,9 +67,8 @@ def _term(sheet: pd.DataFrame, request: str, intake: Intake) -> str:
     return f"{sheet_column(sheet, name, intake)}:{kind}"
 
 
-def _for_each(option: str, samples: "pd.Index[str]", intake: Intake) -> list[str]:
+def _for_each(option: str, values: Any, samples: "pd.Index[str]") -> list[str]:
     """An option's value for each sample, as text: by name if it has names, or else in order."""
-    values = intake.tables[option]
     if _is_labelled(values, samples):
         by_name = {str(name).strip(): value for name, value in values.items()}
         values = [by_name.get(x) for x in samples]

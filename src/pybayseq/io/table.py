@@ -193,6 +193,8 @@ def read_table(
 
 
 def _from_frame(source: Any, name: str, decimal: str | None) -> Table:
+    if pd.api.types.is_file_like(source):
+        raise InputError(f"{name} must be a path or a DataFrame, not an open file.")
     if hasattr(source, "to_pandas"):  # Arrow, Polars
         source = source.to_pandas()
     try:

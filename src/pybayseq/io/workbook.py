@@ -14,6 +14,7 @@ from pybayseq.io.limits import MOST_BYTES, check_limit
 from pybayseq.io.names import find_name
 
 WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
+_SIGNATURES = (b"PK", b"\xd0\xcf")  # of a zip archive, and of the older compound file
 _MOST_CELLS = 100_000_000
 _ERRORS = OSError, EOFError, ValueError, OverflowError, RuntimeError, zipfile.BadZipFile, zlib.error
 _DOMINANT = 3  # times the cells of any other worksheet: the rest are notes
@@ -23,6 +24,10 @@ def worksheet_text(content: bytes, name: str, title: str | None, hint: str) -> t
     """The title and text of the worksheet named, or else of the one that `hint` or size picks."""
     from python_calamine import CalamineError, CalamineWorkbook
 
+    if not content.startswith(_SIGNATURES):
+        raise InputError(
+            f"{name} is named like a workbook but is none. If it is text, name it .txt."
+        )
     with unreadable(name, "a workbook", CalamineError, *_ERRORS):
         _check_extent(content, name)
         book = CalamineWorkbook.from_filelike(io.BytesIO(content))
