@@ -25,22 +25,43 @@ edger <- function(tagwise = TRUE, dispersion = "auto", ...) {
   data.frame(log2fc = found$logFC, pvalue = found$PValue, dispersion = used)
 }
 
-# The GLM under the quasi-likelihood test, which Debian's edgeR has though it is older than 4.
-edger_glm <- function(dispersion) {
-  y <- edgeR::calcNormFactors(edgeR::DGEList(counts))
-  design <- model.matrix(full, sheet)
-  fit <- edgeR::glmFit(y, design, dispersion)
-  found <- edgeR::glmLRT(fit, grep("^group", colnames(design)))$table
-  data.frame(log2fc = found[[1]], deviance = found$LR)
+edger_reversed <- function() {
+  backwards <- rev(seq_len(nrow(counts)))
+  counts <<- counts[backwards, ]
+  edger()[backwards, ]
 }
 
+edger_ql <- function(dispersion = NULL) {
+  stopifnot(packageVersion("edgeR") >= "4.0")
+  y <- edgeR::calcNormFactors(edgeR::DGEList(counts))
+  design <- model.matrix(full, sheet)
+  fit <- edgeR::glmQLFit(y[rowSums(counts) > 0, ], design, dispersion, robust = TRUE)
+  found <- edgeR::glmQLFTest(fit, grep("^group", colnames(design)))$table
+  found <- data.frame(log2fc = found[[1]], pvalue = found$PValue, dispersion = fit$dispersion)
+  found[match(rownames(counts), rownames(fit)), ]
+}
+
+# Where the default trend cannot be fitted, DESeq stops and advises the local one.
 deseq <- function(fixed = NULL, ...) {
   x <- DESeq::estimateSizeFactors(DESeq::newCountDataSet(counts, group))
-  x <- DESeq::estimateDispersions(x, ...)
+  x <- tryCatch(
+    DESeq::estimateDispersions(x, ...),
+    error = function(e) DESeq::estimateDispersions(x, fitType = "local", ...)
+  )
   if (!is.null(fixed)) Biobase::fData(x)$disp_pooled <- fixed
   found <- DESeq::nbinomTest(x, pair[1], pair[2])
   used <- Biobase::fData(x)
   data.frame(log2fc = found$log2FoldChange, pvalue = found$pval, dispersion = do.call(pmax, used))
+}
+
+# With the simulated table that corrects the bias of its dispersions replaced by the expectation.
+deseq_exact_bias <- function(...) {
+  phi <- eval(formals(DESeq:::prepareScvBiasCorrectionFits)$true_raw_scv)
+  curves <- lapply(2:15, function(n) {
+    locfit(phi ~ lp(expected, nn = 0.2), data.frame(phi, expected = phi / (1 + phi / n)))
+  })
+  assignInNamespace("scvBiasCorrectionFits", curves, "DESeq")
+  deseq(...)
 }
 
 deseq2_table <- function(x, ...) {
@@ -54,7 +75,7 @@ deseq2_table <- function(x, ...) {
 deseq2 <- function(lrt = nlevels(group) > 2, ...) {
   x <- DESeq2::DESeqDataSetFromMatrix(counts, sheet, full)
   x <- if (lrt) DESeq2::DESeq(x, "LRT", reduced = reduced, ...) else DESeq2::DESeq(x, ...)
-  cbind(deseq2_table(x), dispersion_raw = S4Vectors::mcols(x)$dispGeneEst)
+  deseq2_table(x)
 }
 
 # At a stated dispersion, run to convergence, and with the ridge on the coefficients made negligible.
@@ -72,28 +93,34 @@ deseq2_fixed <- function(dispersion) {
 }
 
 # One glm for each feature, at the dispersion that makes Pearson's statistic equal its expectation.
-# That is slow, so only one row in `every` is fitted.
-overdispersed <- function(logistic, every = 1) {
+overdispersed <- function(logistic) {
   size <- colSums(counts) * edgeR::calcNormFactors(counts)
   designs <- list(model.matrix(full, sheet), model.matrix(reduced, sheet))
   df <- nrow(sheet) - ncol(designs[[1]])
   tested <- ncol(designs[[1]]) - ncol(designs[[2]])
-  control <- glm.control(1e-14, 200)
+  fit_glm <- function(...) glm.fit(..., control = glm.control(1e-12, 200))
+  binomial <- quasibinomial()
   one <- function(y) {
+    means <- y + 0.5 # each fit starts where the last one ended
     at <- function(phi, x = designs[[1]]) {
       if (logistic) {
         weights <- size / (1 + phi * (size - 1))
-        return(glm.fit(x, y / size, weights, family = quasibinomial(), control = control))
+        fit <- fit_glm(x, y / size, weights, mustart = means / size, family = binomial)
+        means <<- pmax(fit$fitted.values * size, 1e-9)
+      } else {
+        family <- if (phi > 0) MASS::negative.binomial(1 / phi) else quasipoisson()
+        fit <- fit_glm(x, y, mustart = means, offset = log(size), family = family)
+        means <<- pmax(fit$fitted.values, 1e-9)
       }
-      family <- if (phi > 0) MASS::negative.binomial(1 / phi) else poisson()
-      glm.fit(x, y, offset = log(size), family = family, control = control, mustart = y + 0.5)
+      fit
     }
-    excess <- function(phi) with(at(phi), sum(weights * residuals^2)) - df
+    # The reciprocal of Pearson's statistic is nearly linear in phi, so its root takes few fits.
+    shortfall <- function(phi) df / with(at(phi), sum(weights * residuals^2)) - 1
     phi <- 0
-    if (excess(0) > 0) {
-      start <- if (logistic) log(mean(y / size)) else 0
-      root <- uniroot(\(t) excess(exp(t)), start - c(5, 1), extendInt = "downX", tol = 1e-10)
-      phi <- exp(root$root)
+    if ((first <- shortfall(0)) < 0) {
+      high <- -2 * first / (1 + first) / mean(if (logistic) size else y)
+      while ((last <- shortfall(high)) < 0) high <- 4 * high
+      phi <- uniroot(shortfall, c(0, high), f.lower = first, f.upper = last, tol = 1e-7 * high)$root
     }
     fit <- at(phi)
     second <- ncol(designs[[2]]) + 1
@@ -106,12 +133,17 @@ overdispersed <- function(logistic, every = 1) {
     }
     c(if (empty) NA else change / log(2), pf(statistic, tested, df, lower.tail = FALSE), phi)
   }
+  keys <- do.call(paste, as.data.frame(counts))
   found <- matrix(NA, nrow(counts), 3, dimnames = list(NULL, c("log2fc", "pvalue", "dispersion")))
-  for (row in intersect(seq(1, nrow(counts), every), which(rowSums(counts) > 0))) {
+  for (row in which(rowSums(counts) > 0 & !duplicated(keys))) {
     try(found[row, ] <- one(counts[row, ]), silent = TRUE)
   }
+  found <- found[match(keys, keys), ]
   data.frame(found, fitted = !is.na(found[, "pvalue"]))
 }
+
+loglinear <- function() overdispersed(logistic = FALSE)
+logistic <- function() overdispersed(logistic = TRUE)
 
 package <- switch(sub("[(_].*", "", arguments[1]), deseq = "DESeq", deseq2 = "DESeq2", "edgeR")
 suppressMessages(library(package, character.only = TRUE))

@@ -46,6 +46,11 @@ def markdown_row(*cells):
     return f"| {' | '.join(map(str, cells))} |"
 
 
+def has_edger_4():
+    check = 'quit(status = packageVersion("edgeR") < "4.0")'
+    return subprocess.run(["Rscript", "-e", check], check=False).returncode == 0
+
+
 def run_r(call, counts, sheet):
     """The table that a function of peers.R returns, and the CPU seconds it took on one thread."""
     with tempfile.TemporaryDirectory() as folder:

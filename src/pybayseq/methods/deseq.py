@@ -2,20 +2,15 @@
 
 import numpy as np
 
-from pybayseq.arrays import Bools, Floats
+from pybayseq.arrays import Bools, Floats, row_sums
 from pybayseq.errors import UsageError
 from pybayseq.methods.base import require_features
 from pybayseq.methods.classic.comparison import Comparison
-from pybayseq.methods.classic.features import Features, row_sums
+from pybayseq.methods.classic.features import Features
 from pybayseq.methods.classic.glm import Model
-from pybayseq.methods.classic.procedure import (
-    Learned,
-    Procedure,
-    as_stated,
-    require_sharing,
-    stated_dispersion,
-)
-from pybayseq.methods.classic.smoothing import Curve, local_quadratic
+from pybayseq.methods.classic.local_quadratic import Curve, local_quadratic
+from pybayseq.methods.classic.procedure import Learned, Procedure, as_stated
+from pybayseq.methods.classic.refusals import require_sharing, stated_dispersion
 from pybayseq.methods.classic.splits import log_ratio, split_pvalues
 from pybayseq.methods.classic.trend import LEAST_DISPERSION, Trend, fit_trend
 from pybayseq.model.experiment import Experiment
@@ -87,9 +82,7 @@ def _dispersions(features: Features, model: Model, options: Options) -> tuple[Fl
     raw[seen] = (variance / mean - noise) / mean
 
     def local() -> Curve:
-        curve = local_quadratic(
-            np.log(mean), variance, repeats, np.ones(len(mean)), 0.7, gamma=True
-        )
+        curve = local_quadratic(np.log(mean), variance, 0.7, repeats=repeats, gamma=True)
 
         def at(x: Floats) -> Floats:
             excess = (np.exp(curve(np.log(x)).clip(max=200)) / x - noise) / x
@@ -110,8 +103,7 @@ def unbiased(estimate: Floats, n: int) -> Floats:
     if n > 15:
         return estimate
     phi = np.concatenate([np.linspace(0, 2, 100)[1:], np.linspace(2, 10, 20)[1:]])
-    expected, ones = phi / (1 + phi / n), np.ones(len(phi))
-    curve = local_quadratic(expected, phi, ones.astype(np.int64), ones, 0.2)
+    curve = local_quadratic(phi / (1 + phi / n), phi, 0.2)
     return np.where(estimate > 0.02, curve(estimate), estimate)
 
 

@@ -5,21 +5,16 @@ from dataclasses import replace
 import numpy as np
 from scipy import special
 
-from pybayseq.arrays import Floats
+from pybayseq.arrays import Floats, row_sums
 from pybayseq.kernels.classic.likelihood import conditional_likelihood
 from pybayseq.kernels.classic.quantiles import match_quantiles
 from pybayseq.methods.classic.abundance import log_abundance
 from pybayseq.methods.classic.comparison import Comparison
-from pybayseq.methods.classic.features import Features, row_sums
+from pybayseq.methods.classic.features import Features
 from pybayseq.methods.classic.glm import Model, with_prior_count
 from pybayseq.methods.classic.maximize import maximize_one, spline_peaks
-from pybayseq.methods.classic.procedure import (
-    Learned,
-    Procedure,
-    as_stated,
-    require_sharing,
-    stated_dispersion,
-)
+from pybayseq.methods.classic.procedure import Learned, Procedure, as_stated
+from pybayseq.methods.classic.refusals import require_sharing, stated_dispersion
 from pybayseq.methods.classic.smoothing import moving_average
 from pybayseq.methods.classic.splits import split_pvalues
 from pybayseq.model.experiment import Experiment
@@ -35,6 +30,7 @@ _SPAN = 0.3  # the share of the rows in the moving average
 _GRID = np.linspace(-6, 6, 11)  # log2 of the tagwise dispersion over the common one
 _BIG_COUNT = 900  # above it on both sides, a split is taken to be beta distributed
 
+_ABUNDANCE_DIGITS = 9  # so that rounding error does not decide between equal abundances
 _TESTS = ("double-tail", "less-likely")
 
 
@@ -46,11 +42,15 @@ def _learn(
         return as_stated(features, stated, options)
     require_sharing(experiment, comparison)
     common = _common_dispersion(features, comparison.model)
-    if options.dispersion == "common":
-        found = features.knowing(dispersion=common)
-    else:
+    if _is_tagwise(options):
         found = features.knowing(**_tagwise_dispersions(features, comparison.model, common))
+    else:
+        found = features.knowing(dispersion=common)
     return Learned(found, {"common_dispersion": common})
+
+
+def _is_tagwise(options: Options) -> bool:
+    return options.dispersion in (None, "tagwise")
 
 
 def _equalize(features: Features, model: Model, dispersion: Floats | float) -> Floats:
@@ -64,7 +64,7 @@ def _equalize(features: Features, model: Model, dispersion: Floats | float) -> F
 
 def _likelihood(pseudo: Floats, model: Model, dispersions: Floats) -> Floats:
     out = np.empty((len(pseudo), len(dispersions)))
-    conditional_likelihood(pseudo, model.groups, model.replicates, dispersions, out)
+    conditional_likelihood(np.maximum(pseudo, 0), model.groups, model.replicates, dispersions, out)
     return out
 
 
@@ -76,17 +76,13 @@ def _common_dispersion(features: Features, model: Model) -> float:
         features = features.take(slice(informative.argmax(), None))
 
     def improve(common: float) -> float:
-        pseudo = features.map(
-            "equal libraries", lambda x: {"pseudo": np.maximum(_equalize(x, model, common), 0)}
-        )
+        pseudo = features.map("equal libraries", lambda x: {"pseudo": _equalize(x, model, common)})
         equalized = features.knowing(**pseudo)
 
         def summed(trials: Floats) -> Floats:
-            def work(block: Features) -> Columns:
-                values = _likelihood(block["pseudo"], model, trials)
-                return {"sum": np.einsum("i,ij->j", block.repeats.astype(float), values)[None]}
-
-            return np.asarray(equalized.map("common dispersion", work)["sum"].sum(axis=0))
+            return equalized.total(
+                "common dispersion", lambda block: _likelihood(block["pseudo"], model, trials)
+            )
 
         return maximize_one(summed, common, *_COMMON_RANGE)
 
@@ -98,24 +94,38 @@ def _tagwise_dispersions(features: Features, model: Model, common: float) -> Col
     grid = common * 2**_GRID
 
     def work(block: Features) -> Columns:
-        return {"own": _likelihood(np.maximum(_equalize(block, model, common), 0), model, grid)}
+        return {"own": _likelihood(_equalize(block, model, common), model, grid)}
 
     own = features.map("tagwise dispersions", work)["own"]
-    count = features.repeats.sum() + features.zeros
-    # Rows of zeros say nothing, but they hold the lowest places in the window.
-    shared = moving_average(
-        np.append(log_abundance(features, common), -np.inf),
-        np.vstack([own, np.zeros(len(grid))]),
-        np.append(features.repeats, features.zeros),
-        int(count * _SPAN),
-    )[:-1]
-    curves = {
-        "dispersion": own + _PRIOR_DF / model.residual_df * shared,
-        "dispersion_raw": own,
-        "dispersion_trend": shared,
-    }
-    spacing = _GRID[1] - _GRID[0]
-    return {name: grid[0] * np.exp2(spacing * spline_peaks(x)) for name, x in curves.items()}
+    features = features.knowing(own=own, shared=_neighbours_mean(features, own, common))
+
+    def peaks(block: Features) -> Columns:
+        curves = {
+            "dispersion": block["own"] + _PRIOR_DF / model.residual_df * block["shared"],
+            "dispersion_raw": block["own"],
+            "dispersion_trend": block["shared"],
+        }
+        spacing = _GRID[1] - _GRID[0]
+        return {name: grid[0] * np.exp2(spacing * spline_peaks(x)) for name, x in curves.items()}
+
+    return features.without_counts().map("moderating dispersions", peaks)
+
+
+def _neighbours_mean(features: Features, values: Floats, common: float) -> Floats:
+    """The moving average of each row's values, with the features ranked by abundance.
+
+    edgeR leaves ties in the input's order; here they go by id, so that order cannot matter.
+    Features that are equal in both id and counts all stand at the middle of their run.
+    """
+    abundance = log_abundance(features, common).round(_ABUNDANCE_DIGITS)
+    order = np.lexsort((features["id_rank"], abundance))
+    repeats = features.repeats[order]
+    places = np.empty(len(order), np.int64)
+    places[order] = features.zeros + repeats.cumsum() - (repeats + 1) // 2
+    # Rows of zeros say nothing, but they hold the lowest places.
+    ranked = np.zeros((features.zeros + repeats.sum(), values.shape[1]))
+    values.take(np.repeat(order, repeats), axis=0, out=ranked[features.zeros :], mode="wrap")
+    return moving_average(ranked, places, int(len(ranked) * _SPAN))
 
 
 def _test(features: Features, comparison: Comparison, options: Options) -> Columns:
@@ -158,7 +168,7 @@ def _beta_pvalues(a: Floats, b: Floats, shape_a: Floats, shape_b: Floats) -> Flo
     return np.asarray(np.minimum(2 * tail, 1))
 
 
-METHOD = Procedure(_learn, _test, two_groups=True).method(
+METHOD = Procedure(_learn, _test, two_groups=True, by_id=_is_tagwise).method(
     honours=frozenset(["contrast", "dispersion", "test"]),
     description=(
         "Two groups were compared by edgeR's exact test for negative binomial counts, on counts "

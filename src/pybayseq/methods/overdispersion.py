@@ -6,10 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import special
 
-from pybayseq.arrays import Floats
+from pybayseq.arrays import Floats, row_sums
 from pybayseq.kernels.pool import Pool
 from pybayseq.methods.base import require_replicates
-from pybayseq.methods.classic.features import Features, features_of, row_sums
+from pybayseq.methods.classic.features import Features, features_of
 from pybayseq.methods.classic.glm import Model
 from pybayseq.methods.classic.maximize import maximize
 from pybayseq.model.experiment import Experiment

@@ -214,3 +214,28 @@ def test_deseq2_flags_or_replaces_an_outlier_unless_told_not_to():
         assert abs(guarded["log2fc"]) < 1 or status == "outlier"
         assert plain["log2fc"].iloc[50] > 5
         assert set(plain["status"]) == {"ok", "all_zero"}
+
+
+def test_edger_breaks_ties_by_id_even_where_ids_repeat():
+    random = np.random.default_rng(0)
+    means = np.exp(random.normal(0, 1.5, (2000, 1))) * random.gamma(2, 0.5, (2000, 4))
+    counts = pd.DataFrame(random.poisson(means)).add_prefix("s")
+    counts.index = [f"g{i % 700}" for i in range(len(counts))]
+    order = random.permutation(len(counts))
+    found = fit(counts, "AABB", "edger").table
+    shuffled = fit(counts.iloc[order], "AABB", "edger").table
+    pd.testing.assert_frame_equal(shuffled, found.iloc[order], check_exact=True)
+    # Equal counts under different ids stand at different places in the moving average.
+    equal = (counts == [1, 0, 0, 0]).all(axis=1)
+    assert found["dispersion"][equal].nunique() > 1
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_edger_ql_calls_no_single_read_in_a_sparse_paired_design(seed):
+    # Such rows have no residual df, and they are most of the table.
+    random = np.random.default_rng(seed)
+    means = np.exp(random.normal(-4.5, 2, (60_000, 1))) * random.gamma(5, 0.2, (60_000, 4))
+    counts = pd.DataFrame(random.poisson(means)).add_prefix("s")
+    sheet = pd.DataFrame({"g": list("AABB"), "pair": list("xyxy")}, counts.columns)
+    found = pybayseq.fit(counts, sheet, group="g", adjust=["pair"], method="edger-ql").table
+    assert found["pvalue"][counts.sum(axis=1).to_numpy() == 1].min() > 0.1

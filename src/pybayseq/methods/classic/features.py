@@ -6,10 +6,10 @@ from functools import cached_property
 
 import numpy as np
 
-from pybayseq.arrays import Array, Bools, Floats, Ints
+from pybayseq.arrays import Array, Bools, Floats, Ints, row_sums
 from pybayseq.kernels.lanes import WIDTH
-from pybayseq.kernels.pool import Pool
-from pybayseq.kernels.rows import distinct_rows
+from pybayseq.kernels.pool import Pool, Result
+from pybayseq.kernels.rows import distinct_rows, take_rows
 from pybayseq.model.experiment import Experiment
 from pybayseq.model.outcome import Columns
 
@@ -78,11 +78,23 @@ class Features:
             library_sizes=self.library_sizes[samples],
         )
 
+    def without_counts(self) -> "Features":
+        """Only what is known of the rows. Work on that goes in longer blocks."""
+        return self.of_samples(np.zeros(len(self.library_sizes), dtype=bool))
+
     def map(self, step: str, work: Callable[["Features"], Columns]) -> Columns:
         """The columns that `work` finds, a block of rows at a time."""
-        block = WIDTH * max(8, _CELLS // WIDTH // self.counts.shape[1])
-        parts = self.pool.map(step, lambda rows: work(self.take(rows)), len(self), block)
+        parts = self._on_blocks(step, work)
         return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+
+    def total(self, step: str, work: Callable[["Features"], Floats]) -> Floats:
+        """The sum over all features of each column of the matrix that `work` finds for a block."""
+        parts = self._on_blocks(step, lambda x: np.einsum("i,ij->j", x.repeats * 1.0, work(x)))
+        return np.asarray(np.sum(parts, axis=0))
+
+    def _on_blocks(self, step: str, work: Callable[["Features"], Result]) -> list[Result]:
+        block = WIDTH * max(8, _CELLS // WIDTH // max(self.counts.shape[1], 2))
+        return self.pool.map(step, lambda rows: work(self.take(rows)), len(self), block)
 
     def each(self, values: Array) -> Array:
         """A value for each row, as one for each feature that it stands for."""
@@ -106,10 +118,9 @@ class Placement:
         """Columns for the input's features, with no result for those without a count."""
         spread = {}
         for name, values in columns.items():
-            blank = {"f": np.nan, "O": "all_zero" if name == "status" else ""}.get(
-                values.dtype.kind
-            )
-            last = np.full((1, *values.shape[1:]), blank if blank is not None else 0, values.dtype)
+            blank = {"f": np.nan, "O": ""}.get(values.dtype.kind, 0)
+            blank = "all_zero" if name == "status" else blank
+            last = np.full((1, *values.shape[1:]), blank, values.dtype)
             spread[name] = np.concatenate([values, last]).take(self.row, axis=0)
         return spread
 
@@ -118,11 +129,16 @@ class Placement:
         return {name: values.take(self.first, axis=0) for name, values in columns.items()}
 
 
-def features_of(experiment: Experiment, pool: Pool) -> tuple[Features, Placement]:
+def features_of(
+    experiment: Experiment, pool: Pool, *, by_id: bool = False
+) -> tuple[Features, Placement]:
+    """With `by_id`, rows are equal only if their ids are too, and each knows its `id_rank`."""
     values, exposure = experiment.counts.values, experiment.exposure
-    first, kind = distinct_rows(
-        np.hstack([values, exposure]) if len(exposure) > 1 else values, pool
-    )
+    keys = [values, exposure] if len(exposure) > 1 else [values]
+    if by_id:
+        ranks = experiment.counts.features.index.astype(str).factorize(sort=True)[0]
+        keys.append(ranks[:, None].astype(float))
+    first, kind = distinct_rows(np.hstack(keys) if len(keys) > 1 else values, pool)
     totals = row_sums(values)[first]
     # Sixteen bits of the logarithm are close enough, and sort in linear time.
     order = np.argsort((np.log1p(totals) * 1000).astype(np.uint16), kind="stable")
@@ -131,16 +147,12 @@ def features_of(experiment: Experiment, pool: Pool) -> tuple[Features, Placement
     position[order] = np.arange(len(order))
     repeats, first = np.bincount(kind)[order], first[order]
     features = Features(
-        values.take(first, axis=0),
-        exposure.take(first, axis=0) if len(exposure) > 1 else exposure,
+        take_rows(values, first, pool),
+        take_rows(exposure, first, pool) if len(exposure) > 1 else exposure,
         repeats,
         experiment.library_sizes,
         len(values) - int(repeats.sum()),
         pool,
+        {"id_rank": ranks[first]} if by_id else {},
     )
     return features, Placement(first, position[kind])
-
-
-def row_sums(matrix: Floats) -> Floats:
-    """`matrix.sum(axis=1)`, which is several times slower on short rows."""
-    return np.asarray(np.einsum("ij->i", matrix))

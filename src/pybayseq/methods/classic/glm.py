@@ -5,9 +5,9 @@ from functools import cached_property
 
 import numpy as np
 
-from pybayseq.arrays import Array, Floats, Ints
+from pybayseq.arrays import Array, Floats, Ints, row_sums
 from pybayseq.kernels.classic import glm, likelihood
-from pybayseq.methods.classic.features import Features, row_sums
+from pybayseq.methods.classic.features import Features
 
 
 @dataclass(frozen=True, eq=False)

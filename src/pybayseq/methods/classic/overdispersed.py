@@ -9,11 +9,12 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import special
 
-from pybayseq.arrays import Floats
+from pybayseq.arrays import Floats, row_sums
 from pybayseq.methods.classic.comparison import Comparison
-from pybayseq.methods.classic.features import Features, row_sums
+from pybayseq.methods.classic.features import Features
 from pybayseq.methods.classic.glm import Fitted, Model, deviance, unit_deviances, with_prior_count
-from pybayseq.methods.classic.procedure import Learned, check_wald, require_residuals
+from pybayseq.methods.classic.procedure import Learned
+from pybayseq.methods.classic.refusals import check_wald, require_residuals
 from pybayseq.methods.classic.technical import as_trials
 from pybayseq.model.experiment import Experiment
 from pybayseq.model.outcome import Columns

@@ -5,10 +5,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from pybayseq.arrays import Floats
+from pybayseq.arrays import Floats, row_sums
 from pybayseq.methods.base import Method
 from pybayseq.methods.classic.comparison import Comparison
-from pybayseq.methods.classic.features import Features, row_sums
+from pybayseq.methods.classic.features import Features
 from pybayseq.methods.classic.procedure import Learned, Procedure
 from pybayseq.methods.classic.splits import log_ratio
 from pybayseq.methods.overdispersion import pearson_columns, poisson_verdict

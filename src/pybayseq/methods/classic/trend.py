@@ -8,7 +8,7 @@ import numpy as np
 
 from pybayseq.arrays import Floats, Ints
 from pybayseq.errors import InputError
-from pybayseq.methods.classic.smoothing import Curve
+from pybayseq.methods.classic.local_quadratic import Curve
 from pybayseq.options import Options, choose
 
 LEAST_DISPERSION = 1e-8

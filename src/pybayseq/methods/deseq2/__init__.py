@@ -10,15 +10,8 @@ from pybayseq.kernels.pool import Pool
 from pybayseq.methods.classic.comparison import Comparison
 from pybayseq.methods.classic.features import Features
 from pybayseq.methods.classic.glm import Model, deviance
-from pybayseq.methods.classic.procedure import (
-    LINEAR_MODEL,
-    Learned,
-    Procedure,
-    as_stated,
-    check_wald,
-    require_sharing,
-    stated_dispersion,
-)
+from pybayseq.methods.classic.procedure import LINEAR_MODEL, Learned, Procedure, as_stated
+from pybayseq.methods.classic.refusals import check_wald, require_sharing, stated_dispersion
 from pybayseq.methods.deseq2 import outliers
 from pybayseq.methods.deseq2.dispersion import (
     LEAST_MEAN,

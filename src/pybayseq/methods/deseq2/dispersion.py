@@ -5,11 +5,11 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import special
 
-from pybayseq.arrays import Bools, Floats, Ints
-from pybayseq.methods.classic.features import Features, row_sums
+from pybayseq.arrays import Bools, Floats, Ints, row_sums
+from pybayseq.methods.classic.features import Features
 from pybayseq.methods.classic.glm import Model
+from pybayseq.methods.classic.local_quadratic import Curve, local_quadratic
 from pybayseq.methods.classic.maximize import maximize
-from pybayseq.methods.classic.smoothing import Curve, local_quadratic
 from pybayseq.methods.classic.trend import LEAST_DISPERSION, Trend, fit_trend
 from pybayseq.model.outcome import Columns
 from pybayseq.options import Options
@@ -92,7 +92,7 @@ def learn_prior(features: Features, model: Model, options: Options) -> Prior:
     repeats = features.repeats[usable]
 
     def local() -> Curve:
-        curve = local_quadratic(np.log(mean), np.log(raw), repeats, mean, 0.7)
+        curve = local_quadratic(np.log(mean), np.log(raw), 0.7, repeats=repeats, weights=mean)
         return lambda x: np.exp(curve(np.log(x)).clip(-30, 30))
 
     trend = fit_trend(mean, raw, repeats, local, options)
@@ -181,7 +181,6 @@ def _matching_variance(errors: Floats, df: int) -> float:
     shares = seen / max(seen.sum(), 1)
     least = min(1e-4, shares[shares > 0].min(initial=1))  # one of DESeq2's 10,000 draws
     divergence = -(shares * np.log(expected + least)).sum(axis=1)
-    ones = np.ones(len(variances))
-    curve = local_quadratic(variances, divergence, ones.astype(np.int64), ones, 0.2, cell=0.35)
+    curve = local_quadratic(variances, divergence, 0.2, cell=0.35)
     fine = np.linspace(0, 8, 1000)
     return float(fine[curve(fine).argmin()])

@@ -4,7 +4,7 @@ import numpy as np
 
 from pybayseq.arrays import Floats
 from pybayseq.methods.classic.features import Features
-from pybayseq.methods.classic.smoothing import lowess
+from pybayseq.methods.classic.smoothing import robust_lowess
 from pybayseq.model.fdr import benjamini_hochberg
 
 _FEWEST_CALLS = 10  # unless some threshold gives more, nothing is filtered
@@ -28,16 +28,14 @@ def filtered_fdr(features: Features, pvalues: Floats, means: Floats, level: floa
     small_pvalues, small_means = pvalues[small], means[small]
     calls = np.zeros(len(shares))
     for index, threshold in enumerate(thresholds):
-        kept, count = (
-            small_pvalues[small_means >= threshold],
-            len(tested) - tested.searchsorted(threshold),
-        )
+        kept = small_pvalues[small_means >= threshold]
+        count = len(tested) - tested.searchsorted(threshold)
         passed = np.flatnonzero(kept * count < level * np.arange(1, len(kept) + 1))
         calls[index] = passed[-1] + 1 if len(passed) else 0
 
     chosen = 0
     if calls.max() > _FEWEST_CALLS:
-        curve = lowess(shares, calls, np.ones(len(shares)), 0.2, gap=0.01, robust=True)
+        curve = robust_lowess(shares, calls, np.ones(len(shares), np.int64), 0.2, features.pool)
         noise = np.sqrt(np.mean((calls - curve)[calls > 0] ** 2))
         chosen = int(np.argmax(calls > curve.max() - noise))
     return features.once(benjamini_hochberg(np.where(means >= thresholds[chosen], pvalues, np.nan)))

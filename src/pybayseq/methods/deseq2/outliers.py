@@ -5,8 +5,8 @@ from dataclasses import replace
 import numpy as np
 from scipy import special
 
-from pybayseq.arrays import Floats
-from pybayseq.methods.classic.features import Features, row_sums
+from pybayseq.arrays import Floats, row_sums
+from pybayseq.methods.classic.features import Features
 from pybayseq.methods.classic.glm import Model
 from pybayseq.methods.deseq2.dispersion import LEAST_MEAN
 from pybayseq.model.outcome import Columns

@@ -7,20 +7,15 @@ deviance over its degrees of freedom, both adjusted for small counts, and modera
 import numpy as np
 from scipy import special
 
-from pybayseq.arrays import Floats
+from pybayseq.arrays import Floats, row_sums
 from pybayseq.methods.classic.abundance import log_abundance
 from pybayseq.methods.classic.comparison import Comparison
-from pybayseq.methods.classic.features import Features, row_sums
-from pybayseq.methods.classic.glm import Model, deviance, unit_deviances, with_prior_count
+from pybayseq.methods.classic.features import Features
+from pybayseq.methods.classic.glm import Model, deviance, with_prior_count
 from pybayseq.methods.classic.maximize import maximize_one
-from pybayseq.methods.classic.procedure import (
-    LINEAR_MODEL,
-    Learned,
-    Procedure,
-    require_sharing,
-    stated_dispersion,
-)
-from pybayseq.methods.classic.smoothing import lowess, span_for
+from pybayseq.methods.classic.procedure import LINEAR_MODEL, Learned, Procedure
+from pybayseq.methods.classic.refusals import require_sharing, stated_dispersion
+from pybayseq.methods.classic.smoothing import robust_lowess, span_for
 from pybayseq.methods.edger_ql.deviances import DevianceMoments
 from pybayseq.methods.edger_ql.prior import moderate
 from pybayseq.model.experiment import Experiment
@@ -30,7 +25,11 @@ from pybayseq.options import Options
 # edgeR's defaults.
 _ABUNDANCE_DISPERSION = 0.05
 _DISPERSION_RANGE = (1e-10, 4.0)
-_LEAST_RESIDUAL = 1e-4  # a sample whose leverage is closer to 1 has no residual
+_LEAST_TOTAL = 5  # for a row to inform the common dispersion, unless none has as many
+_LEAST_DF = 1e-4  # on fewer, a row's quasi-dispersion is zero
+_NO_DF = 1e-8  # on fewer, a row is left out of the average quasi-dispersion
+
+_UNCONVERGED = 1e-7  # about where edgeR's fit leaves a mean that tends to zero
 
 
 def _learn(
@@ -45,9 +44,9 @@ def _learn(
 
     scale = 1.0
     for _ in range(2):
-        scale = _average_scale(features, _adjusted(features, model, moments, phi, scale))
+        scale = _average_scale(_adjusted(features, model, moments, phi, scale))
     found = _adjusted(features, model, moments, phi / scale, scale)
-    prior = moderate(found["variance"], found["df"], features["abundance"], features.repeats)
+    prior = moderate(found.without_counts())
     most_df = model.residual_df * features.repeats.sum()
     known = features.knowing(
         dispersion=phi,
@@ -65,51 +64,53 @@ def _common_dispersion(features: Features, model: Model) -> float:
     wanted = np.ceil(count * span_for(count * np.sqrt(model.residual_df), 20, 0.02))
     least = np.sort(features.each(features["abundance"]))[-int(wanted)]
     top = features.take(features["abundance"] >= least)
+    if (informative := row_sums(top.counts) >= _LEAST_TOTAL).any():
+        top = top.take(informative)
+
+    def likelihood(block: Features, phi: float) -> Floats:
+        # A mean that tends to zero stops wherever the fit does, which would jolt the determinant.
+        means = np.maximum(model.fit(block, phi).means, _UNCONVERGED)
+        return model.likelihood(block.counts, means, np.full((len(block), 1), phi))
 
     def summed(trials: Floats) -> Floats:
-        def work(block: Features) -> Columns:
-            values = [
-                model.likelihood(
-                    block.counts, model.fit(block, x).means, np.full((len(block), 1), x)
-                )
-                for x in trials
-            ]
-            return {"sum": (np.hstack(values) * block.repeats[:, None]).sum(axis=0)[None]}
-
-        return np.asarray(top.map("common dispersion", work)["sum"].sum(axis=0))
+        return top.total(
+            "common dispersion", lambda block: np.hstack([likelihood(block, phi) for phi in trials])
+        )
 
     return maximize_one(summed, 0.05, *_DISPERSION_RANGE)
 
 
 def _adjusted(
     features: Features, model: Model, moments: DevianceMoments, phi: float, scale: float
-) -> Columns:
-    """Each row's `df` and `variance` (deviance / df), for means fitted at the dispersion phi.
+) -> Features:
+    """Adds `df` and `variance` (deviance / df), for means fitted at the dispersion phi.
 
-    A count is taken to be `scale` times a negative binomial one.
+    With covariates, a row with few counts can be fitted exactly, and has no df. edgeR stops short
+    of that, and what df are left decide whether the row enters the average quasi-dispersion, as a
+    zero. In an unfiltered paired design a tenth of the rows can, so they are refitted likewise.
     """
 
+    def adjust(block: Features) -> Floats:
+        return moments.adjust(block.counts, model.fit(block, phi), model, scale)
+
     def work(block: Features) -> Columns:
-        fitted = model.fit(block, phi)
-        residual = 1 - model.leverages(fitted.weights())
-        residual[residual < _LEAST_RESIDUAL] = 0
-        weight, df = moments.of(fitted.means / scale)
-        units = unit_deviances(block.counts, fitted.means, np.array([[moments.dispersion / scale]]))
-        df = row_sums(df * residual)
-        total = row_sums(units * weight * (residual > 0))
-        return {"df": df, "variance": np.where(df < 1e-4, 0, total / np.maximum(df, 1e-4))}
+        total, df = adjust(block)
+        if model.covariates.size and (exact := df < _LEAST_DF).any():
+            df[exact] = adjust(with_prior_count(block.take(exact), _UNCONVERGED))[1]
+        variance = np.where(df < _LEAST_DF, 0, total / np.maximum(df, _LEAST_DF))
+        return {"df": df, "variance": variance}
 
-    return features.map("deviances", work)
+    return features.knowing(**features.map("deviances", work))
 
 
-def _average_scale(features: Features, adjusted: Columns) -> float:
+def _average_scale(features: Features) -> float:
     """The 90% point of the trend of the quasi-dispersions, smoothed as fourth roots; at least 1."""
-    usable = adjusted["df"] > 1e-8
-    if not usable.any():
+    usable = features.without_counts().take(features["df"] > _NO_DF)
+    if len(usable) == 0:
         return 1.0
-    roots, repeats = np.sqrt(np.sqrt(adjusted["variance"][usable])), features.repeats[usable]
-    trend = lowess(features["abundance"][usable], roots, repeats, 0.5, gap=0.01, robust=True)
-    return max(1.0, float(np.quantile(np.repeat(trend, repeats), 0.9))) ** 4
+    roots = np.sqrt(np.sqrt(usable["variance"]))
+    trend = robust_lowess(usable["abundance"], roots, usable.repeats, 0.5, usable.pool)
+    return max(1.0, float(np.quantile(usable.each(trend), 0.9))) ** 4
 
 
 def _test(features: Features, comparison: Comparison, options: Options) -> Columns:

@@ -6,7 +6,8 @@ import numpy as np
 from scipy import special
 
 from pybayseq.arrays import Floats
-from pybayseq.methods.classic.glm import unit_deviances
+from pybayseq.kernels.classic.deviances import weigh_deviances
+from pybayseq.methods.classic.glm import Fitted, Model, unit_deviances
 
 _LOG_MEANS = np.linspace(-28, 20, 481)
 _SUMMED = 64  # counts below it are summed one by one, and the rest integrated
@@ -19,8 +20,8 @@ class DevianceMoments:
     """
 
     dispersion: float
-    weights: Floats
-    df: Floats
+    table: Floats
+    """For each of `_LOG_MEANS`, the weight 2 E / V and the degrees of freedom."""
 
     @classmethod
     def at(cls, dispersion: float) -> "DevianceMoments":
@@ -32,18 +33,19 @@ class DevianceMoments:
         mass /= mass.sum(axis=1, keepdims=True)
         mean = (mass * units).sum(axis=1)
         variance = (mass * units**2).sum(axis=1) - mean**2
-        return cls(dispersion, 2 * mean / variance, 2 * mean**2 / variance)
+        return cls(dispersion, np.column_stack([2 * mean / variance, 2 * mean**2 / variance]))
 
-    def of(self, means: Floats) -> tuple[Floats, Floats]:
-        """The weight of each cell's deviance, and its degrees of freedom."""
-        place = (np.log(means + 1e-300) - _LOG_MEANS[0]) / (_LOG_MEANS[1] - _LOG_MEANS[0])
-        place = place.clip(0, len(_LOG_MEANS) - 1.001)
-        left = place.astype(np.intp)
-        place -= left
-        weights, df = (
-            x.take(left) + place * np.diff(x).take(left) for x in (self.weights, self.df)
-        )
-        return weights, df
+    def adjust(self, counts: Floats, fitted: Fitted, model: Model, scale: float) -> Floats:
+        """2 x rows: deviances and their df, if a count is `scale` times a negative binomial one."""
+        phi = self.dispersion / scale
+        units = unit_deviances(counts, fitted.means, np.array([[phi]]))
+        leverages = model.leverages(fitted.means / (1 + phi * fitted.means))
+        places = np.log(fitted.means + 1e-300)
+        places -= np.log(scale) + _LOG_MEANS[0]
+        places /= _LOG_MEANS[1] - _LOG_MEANS[0]
+        out = np.empty((2, len(counts)))
+        weigh_deviances(units, leverages, places, self.table, out)
+        return out
 
 
 def _nodes(means: Floats, dispersion: float) -> tuple[Floats, Floats]:
@@ -55,9 +57,8 @@ def _nodes(means: Floats, dispersion: float) -> tuple[Floats, Floats]:
     half = np.log(high / low) / 2
     large = low * np.exp(half * (nodes + 1))
     small = np.ones((len(means), _SUMMED))
-    return np.hstack([small * np.arange(_SUMMED), large]), np.hstack(
-        [small, large * half * weights]
-    )
+    counts = np.hstack([small * np.arange(_SUMMED), large])
+    return counts, np.hstack([small, large * half * weights])
 
 
 def _log_peak(counts: Floats, dispersion: float) -> Floats:
