@@ -3,6 +3,7 @@
 import csv
 import io
 import re
+from itertools import zip_longest
 from pathlib import Path
 
 import pandas as pd
@@ -43,7 +44,8 @@ def _market(path: Path, intake: Intake) -> tuple[sparse.csr_array, list[str], pd
         return list(filter(None, csv.reader(io.StringIO(text), delimiter="\t")))
 
     with unreadable(path, "a 10x matrix", OSError, ValueError, csv.Error, pa.ArrowException):
-        features = pd.DataFrame(rows("features", "genes")).iloc[:, : len(_FIELDS)]
+        columns = zip_longest(*rows("features", "genes"), fillvalue="")
+        features = pd.DataFrame(dict(zip(_FIELDS, columns, strict=False)))
         barcodes = [row[0] for row in rows("barcodes")]
         intake.record(path)
         (height, width, number), (gene, cell, count) = _entries(path)
@@ -54,7 +56,7 @@ def _market(path: Path, intake: Intake) -> tuple[sparse.csr_array, list[str], pd
                 f"{len(barcodes):,} barcodes. Give the three files of one run, whole."
             )
         matrix = sparse.csr_array((count, (cell - 1, gene - 1)), shape=(width, height))
-    return matrix, barcodes, features.set_axis(_FIELDS[: features.shape[1]], axis=1)
+    return matrix, barcodes, features
 
 
 def _entries(path: Path) -> tuple[list[int], list[Array]]:

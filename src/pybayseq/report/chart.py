@@ -2,10 +2,10 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
-from os.path import commonprefix
 from typing import Literal
 
 from pybayseq.arrays import Array, Ints
+from pybayseq.io.names import shared_length
 
 # Okabe and Ito's colours, which stay distinct under the common kinds of colour blindness.
 PALETTE = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#222222")
@@ -28,7 +28,7 @@ def shorten(label: object, most: int = 20) -> str:
 def shorten_all(labels: Iterable[object]) -> list[str]:
     """Short labels that can still be told apart, as where file names differ only in the middle."""
     texts = list(map(str, labels))
-    start, end = (len(commonprefix([x[::way] for x in texts])) for way in (1, -1))  # noqa: RUF071
+    start, end = (shared_length([x[::way] for x in texts]) for way in (1, -1))
     middles = [f"…{text[max(0, start - 6) : len(text) - max(0, end - 2)]}…" for text in texts]
     for short in list(map(shorten, texts)), list(map(shorten, middles)):
         if len(set(short)) == len(set(texts)):
