@@ -3,6 +3,8 @@
     python validation/papers.py ../shared/data [--runs 100]
 
 Every number on the page, and every yes or no, comes from this run. The text is papers.md.j2.
+
+It needs the extra `validation`.
 """
 
 import argparse

@@ -42,8 +42,8 @@ def test_a_loaded_fit_is_the_fit(data, method, tmp_path):
     fit.save(tmp_path / "one")
     pybayseq.load(tmp_path / "one").save(tmp_path / "two")
     assert_same(fit, pybayseq.load(tmp_path / "two"))
-    table = pd.read_csv(tmp_path / "one/results.tsv", sep="\t", float_precision="round_trip")
-    np.testing.assert_array_equal(table["fdr"], fit.table["fdr"])
+    table = pd.read_csv(tmp_path / "one/results.tsv", sep="\t", dtype=str)
+    np.testing.assert_array_equal(table["fdr"].astype(float), fit.table["fdr"])
     assert (tmp_path / "one/posteriors.tsv").exists() == (method != "edger-ql")
 
 

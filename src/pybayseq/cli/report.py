@@ -1,7 +1,6 @@
 """`pybayseq report`, and the pages that other commands write."""
 
 import sys
-from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -37,10 +36,11 @@ def report(folder: Path, /) -> None:
 def write_pages(result: Any, folder: Path, version: str = __version__) -> str:
     """Add a result's page to its folder, or one for each fit of `by`; and say where they are."""
     from pybayseq.report import write
+    from pybayseq.subsets import Fits
 
     pages = {Path(REPORT): result}
-    if isinstance(result, Mapping):
-        pages = {Path(name, REPORT): result[x] for x, name in result.folders.items()}  # type: ignore[attr-defined]
+    if isinstance(result, Fits):
+        pages = {Path(name, REPORT): result[label] for label, name in result.folders.items()}
     with write_folder(folder, getattr(result, "COMMAND", "run"), add=True) as staged:
         for path, part in pages.items():
             (staged / path).parent.mkdir(exist_ok=True)
