@@ -12,6 +12,7 @@ from scipy import stats
 
 import pybayseq
 from benchmarks.timing import print_table
+from pybayseq.model.families import _partitions
 from tests import datasets
 from tests.twins import bayseq as twin_of_bayseq
 from validation import known_answers
@@ -128,36 +129,36 @@ def truths():
 
 
 def own_model():
-    """`joint` on 20,000 features drawn from its own model, 30% of them changed."""
+    """`joint` on 20,000 features drawn from its own model."""
 
-    def row(size, level):
-        rng = np.random.default_rng(size)
-        groups, n = np.repeat([0, 1], size), 20_000
-        change = rng.normal(0, rng.choice([0.55, 1.1], n)) * (rng.random(n) < 0.3)
-        means = np.exp(rng.normal(np.log(level), 1.5, (n, 1)) + np.outer(change, groups - 0.5))
+    def row(replicates, level, share):
+        rng = np.random.default_rng(replicates)
+        k, n = len(replicates), 20_000
+        patterns = np.array(list(_partitions((0,), k)))
+        chosen = patterns[rng.integers(1, len(patterns), n) * (rng.random(n) < share)]
+        scales = rng.choice([0.55, 1.1], (n, 1)) / np.sqrt(2)
+        effects = np.take_along_axis(rng.normal(0, scales, (n, k)), chosen, axis=1)
+        groups = np.repeat(np.arange(k), replicates)
+        means = np.exp(rng.normal(np.log(level), 1.5, (n, 1)) + effects[:, groups])
         values = datasets.draw(rng, means, np.exp(rng.normal(-2.7, 0.7, (n, 1))))
-        table = fit(*datasets.labelled(values, groups)).assign(change=change / np.log(2)).dropna()
-        changed = table["change"] != 0
-        gaps = (
-            (changed - table["prob_de"])
-            .groupby(pd.cut(table["prob_de"], [-1, 0.1, 0.5, 0.9, 1]), observed=False)
-            .mean()
+        result = pybayseq.fit(*datasets.labelled(values, groups), group="group")
+        counted = (result.table["status"] == "ok").to_numpy()
+        table, changed = result.table[counted], chosen[counted].any(axis=1)
+        bins = pd.cut(table["prob_de"], [-1, 0.1, 0.5, 0.9, 1])
+        gaps = (changed - table["prob_de"]).groupby(bins, observed=False).mean()
+        pair, change = result.contrast("B", "A")[counted], np.diff(effects[counted])[:, 0]
+        covered = pd.Series(change / np.log(2), pair.index).between(
+            pair["log2fc_low"], pair["log2fc_high"]
         )
-        covered = table["change"].between(table["log2fc_low"], table["log2fc_high"])
-        rates = (~changed)[table["fdr"] <= 0.05].mean(), covered[changed].mean()
-        return f"{size} v {size}", level, *(f"{x:.1%}" for x in rates), *(f"{x:+.3f}" for x in gaps)
+        rates = (~changed)[table["fdr"] <= 0.05].mean(), covered[change != 0].mean()
+        design = " v ".join(map(str, replicates)), level, f"{share:.0%}"
+        return *design, *(f"{x:.1%}" for x in rates), *(f"{x:+.3f}" if x == x else "" for x in gaps)
 
-    header = [
-        "Design",
-        "Typical count",
-        "FDP at 5%",
-        "Coverage",
-        "0-0.1",
-        "0.1-0.5",
-        "0.5-0.9",
-        "0.9-1",
-    ]
-    print_table(header, (row(size, level) for size in (2, 4, 10) for level in (5, 100)))
+    cases = [((size, size), level, 0.3) for size in (2, 4, 10) for level in (5, 100)]
+    cases += [((4, 4), 100, share) for share in (0.05, 0.7)]
+    cases += [((3,) * k, level, 0.3) for k in (3, 5) for level in (5, 100)]
+    header = "Design|Typical count|Changed|FDP at 5%|Coverage|0-0.1|0.1-0.5|0.5-0.9|0.9-1"
+    print_table(header.split("|"), (row(*case) for case in cases))
 
 
 if __name__ == "__main__":

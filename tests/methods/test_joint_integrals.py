@@ -3,12 +3,13 @@
 import numpy as np
 import pytest
 
-from pybayseq.kernels.joint.grids import SCALES
+from pybayseq.kernels.joint.grids import HUMPS, MIXING, SCALES
 from pybayseq.kernels.pool import Pool
 from pybayseq.methods.joint import dispersions, listed, pairs, unlisted
 from pybayseq.methods.joint.data import Data
 from pybayseq.methods.joint.dispersions import GRID, DispersionPrior
 from pybayseq.methods.joint.model import Model
+from pybayseq.methods.joint.structure import Structure
 from pybayseq.methods.rows import Rows
 from pybayseq.model.design import Design
 from pybayseq.model.families import _partitions
@@ -33,7 +34,8 @@ def make_model(replicates, median, level, *, rows, covariate=None, zeros=True):
     x = np.empty((len(groups), 0)) if covariate is None else np.array(covariate, float)[:, None]
     repeats, kind = np.ones(len(counts)), np.arange(len(counts))
     design = Design(tuple(map(str, replicates)), 0, groups, x)
-    data = Data.of(Rows(counts, sizes[None], repeats, kind), design, x[:, :0], np.empty(0))
+    structure = Structure.of_sizes(np.zeros(len(groups)), len(replicates))
+    data = Data.of(Rows(counts, sizes[None], repeats, kind), design, structure)
     prior = DispersionPrior(np.array([0.0, 1]), np.array([weights, weights]) + 1e-40, len(groups))
     logs = dispersions.likelihoods(data, Pool())
     return Model(data, repeats, kind, prior, logs), weights
@@ -46,9 +48,12 @@ def assert_same_two_group_posteriors(model, weights, levels, **covariate):
         for y in data.cells.counts
     ]
     fast = pairs.component_likelihoods(
-        pairs.pair_profiles(model, [(0, 1)], Pool())[0][:, 0], Pool()
+        pairs.pair_profiles(model, [(0, 1)], Pool())[0][:, 0], len(MIXING), Pool()
     )
-    prior = np.outer([0.2, 0.8], np.tile(SIZES_OF_EFFECTS, 3)) / 6
+    prior = (
+        np.outer([0.2, 0.8], [*SIZES_OF_EFFECTS, *SIZES_OF_EFFECTS, *[1 / len(HUMPS)] * len(HUMPS)])
+        / 6
+    )
     fast = fast[0] / (fast[0] + np.einsum("wcr,wc->r", fast[1], prior))
     slow = np.array([alike / (alike + (halves * prior).sum()) for alike, halves in slow])
     assert np.ptp(slow) > 0.2

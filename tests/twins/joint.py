@@ -1,9 +1,9 @@
 """The marginal likelihoods of method `joint`, by brute force on even grids."""
 
 import numpy as np
-from scipy import special
+from scipy import special, stats
 
-from pybayseq.kernels.joint.grids import DEPTH, DIP, SCALES
+from pybayseq.kernels.joint.grids import DEPTH, DIP, HUMPS, SCALES
 from pybayseq.methods.joint.dispersions import GRID
 
 
@@ -38,7 +38,7 @@ def two_groups(y, sizes, groups, weights, levels, covariate=None, precision=0.0,
     d = step * np.arange(1 - len(levels), len(levels))
     plain = [normal(d, scale) for scale in SCALES]
     dipped = [(normal(d, s) - DEPTH * DIP * normal(d, DIP * s)) / (1 - DEPTH * DIP) for s in SCALES]
-    humped = [normal(d, s) * (d / s) ** 4 / 3 for s in SCALES]
+    humped = [stats.chi.pdf(np.abs(d), 13, scale=peak / np.sqrt(12)) / 2 for peak in HUMPS]
     halves = [
         np.array(plain + dipped + humped) @ (profile * (1 + way * np.sign(d))) * step
         for way in (-1, 1)

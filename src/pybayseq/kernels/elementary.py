@@ -7,6 +7,8 @@ import math
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
+
 from pybayseq.kernels.lanes import DOUBLES, FUSE, INTEGERS, LANES, constant, primitive
 
 # log 2 in two parts; the first has few enough bits that its product with an exponent is exact.
@@ -33,33 +35,36 @@ def _polynomial(builder: Any, x: Any, coefficients: Sequence[float]) -> Any:
     return _fma(builder, halves[0], x, halves[1])
 
 
-def _exp(builder: Any, x: Any, degree: int) -> Any:
-    """2^k exp(r), with |r| at most log(2) / 2 and a Taylor series for exp(r)."""
-    too_small = builder.fcmp_ordered("<", x, constant(-708.0))
-    x = builder.select(builder.fcmp_ordered(">", x, constant(709.0)), constant(709.0), x)
-    x = builder.select(too_small, constant(0.0), x)
+def _exp(builder: Any, x: Any, series: Sequence[float], log2: Sequence[float]) -> Any:
+    """2^k exp(r), with |r| at most log(2) / 2. `log2` is the parts that log 2 is taken in."""
+    x = builder.select(builder.fcmp_ordered("<", constant(709.0), x), constant(709.0), x)
     rounded = _fma(builder, x, constant(1 / math.log(2)), constant(_ROUNDER))
-    k = builder.fsub(rounded, constant(_ROUNDER))
-    r = _fma(builder, k, constant(-_LOG2_LOW), _fma(builder, k, constant(-_LOG2_HIGH), x))
-    series = _polynomial(builder, r, [1 / math.factorial(n) for n in range(degree + 1)])
+    k, r = builder.fsub(rounded, constant(_ROUNDER)), x
+    for part in log2:
+        r = _fma(builder, k, constant(-part), r)
     power = builder.shl(builder.bitcast(rounded, INTEGERS), constant(52, INTEGERS))
-    value = builder.fmul(series, builder.bitcast(power, DOUBLES))
-    return builder.select(too_small, constant(0.0), value)
+    value = builder.fmul(_polynomial(builder, r, series), builder.bitcast(power, DOUBLES))
+    return builder.select(builder.fcmp_ordered("<", x, constant(-708.0)), constant(0.0), value)
 
 
 @primitive(LANES, LANES)
 def exp(builder: Any, x: Any) -> Any:
-    """e^x; 0 below -708 and e^709 above 709."""
-    return _exp(builder, x, 12)
+    """e^x, by Taylor's series; 0 below -708 and e^709 above 709."""
+    return _exp(builder, x, [1 / math.factorial(n) for n in range(13)], (_LOG2_HIGH, _LOG2_LOW))
 
 
 @primitive(LANES, LANES)
 def rough_exp(builder: Any, x: Any) -> Any:
-    """As `exp`, to a relative 2e-7: for terms of a sum that no large factor multiplies."""
-    return _exp(builder, x, 6)
+    """As `exp`, to a relative 2e-7: for terms of a sum that no large factor multiplies.
+
+    The series is a quintic, fitted by least squares at Chebyshev's nodes.
+    """
+    r = math.log(2) / 2 * np.cos(np.pi * (np.arange(64) + 0.5) / 64)
+    series = np.linalg.lstsq(r[:, None] ** np.arange(1, 6) / np.exp(r)[:, None], -np.expm1(-r))[0]
+    return _exp(builder, x, [1.0, *series.tolist()], [math.log(2)])
 
 
-def _log(builder: Any, x: Any, less_one: Any = None) -> Any:
+def _log(builder: Any, x: Any, terms: int, less_one: Any = None) -> Any:
     """k log 2 + 2 atanh((m - 1) / (m + 1)), where x = 2^k m and m is within sqrt(2) of 1."""
     bits = builder.bitcast(x, INTEGERS)
     exponent = builder.sub(bits, constant(_ROOT_HALF_BITS, INTEGERS))
@@ -71,17 +76,23 @@ def _log(builder: Any, x: Any, less_one: Any = None) -> Any:
     if less_one is not None:
         excess = builder.select(builder.fcmp_ordered("==", k, constant(0.0)), less_one, excess)
     s = builder.fdiv(excess, builder.fadd(excess, constant(2.0)))
-    series = _polynomial(builder, builder.fmul(s, s), [2 / (2 * n + 1) for n in range(10)])
+    series = _polynomial(builder, builder.fmul(s, s), [2 / (2 * n + 1) for n in range(terms)])
     return _fma(builder, k, constant(math.log(2)), builder.fmul(s, series))
 
 
 @primitive(LANES, LANES)
 def log(builder: Any, x: Any) -> Any:
     """log x for finite x > 0. At 0 it is about -709, so that 0 log 0 is 0."""
-    return _log(builder, x)
+    return _log(builder, x, 10)
+
+
+@primitive(LANES, LANES)
+def rough_log(builder: Any, x: Any) -> Any:
+    """As `log`, to a relative 5e-11."""
+    return _log(builder, x, 6)
 
 
 @primitive(LANES, LANES)
 def log1p(builder: Any, x: Any) -> Any:
     """log(1 + x), precise for small x."""
-    return _log(builder, builder.fadd(x, constant(1.0)), x)
+    return _log(builder, builder.fadd(x, constant(1.0)), 10, x)

@@ -5,6 +5,8 @@ from contextlib import suppress
 from typing import Any, TypeVar, cast
 
 import numba
+from numba.core.caching import FunctionCache
+from numba.core.runtime import rtsys
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -12,11 +14,24 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 _FLAGS = {"nogil": True, "error_model": "numpy", "fastmath": {"contract"}, "no_cfunc_wrapper": True}
 
 
+class _Cache(FunctionCache):  # type: ignore[misc]
+    """Numba's cache, but a hit starts only its allocator and not its whole compiler.
+
+    Starting the compiler imports every function that it knows, and SciPy's linear algebra: a
+    quarter of a small run. After a miss, compiling starts it anyway.
+    """
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        rtsys.initialize(context)
+        with self._guard_against_spurious_io_errors():
+            return self._load_overload(signature, context)
+
+
 def kernel(function: Function) -> Function:
     """Compile a function that Python calls: serial, free of the GIL, cached where possible."""
     compiled = numba.njit(**_FLAGS)(function)
     with suppress(RuntimeError):  # no writable cache folder
-        compiled.enable_caching()
+        compiled._cache = _Cache(function)
     return cast("Function", compiled)
 
 

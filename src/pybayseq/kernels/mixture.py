@@ -19,21 +19,32 @@ def tiled(matrix: Floats, fill: float) -> Floats:
 
 
 @kernel
-def mixture_gradient(likelihoods: Floats, repeats: Floats, weights: Floats) -> Floats:
+def mixture_gradient(
+    likelihoods: Floats, repeats: Floats, weights: Floats, curvature: Floats
+) -> Floats:
     """The gradient in the weights of sum(repeats log(likelihoods . weights)), then that sum.
 
-    Both arrays are `tiled`.
+    Both arrays are `tiled`. Unless `curvature` is empty, it gets minus the second derivatives.
     """
-    columns = len(weights)
+    columns, size = len(weights), len(curvature)
     table, sums, out = view(likelihoods), vectors(columns + 1), np.empty(columns + 1)
+    products = vectors(size * size)
     for tile in range(len(likelihoods)):
-        marginal = splat(1e-300)
+        marginal, at = splat(1e-300), tile * columns
         for j in range(columns):
-            marginal += weights[j] * table[tile * columns + j]
-        scale = view(repeats)[tile] / marginal
+            marginal += weights[j] * table[at + j]
+        inverse = 1 / marginal
+        scale = view(repeats)[tile] * inverse
         for j in range(columns):
-            sums[j] += scale * table[tile * columns + j]
+            sums[j] += scale * table[at + j]
         sums[columns] += view(repeats)[tile] * log(marginal)
+        for j in range(size):
+            share = scale * table[at + j] * inverse
+            for i in range(j + 1):
+                products[j * size + i] += share * table[at + i]
     for j in range(columns + 1):
         out[j] = total(sums[j])
+    for j in range(size):
+        for i in range(j + 1):
+            curvature[i, j] = curvature[j, i] = total(products[j * size + i])
     return out

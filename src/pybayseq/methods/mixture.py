@@ -22,11 +22,44 @@ class Mixture:
         """The expected number of features in each component, and the log likelihood."""
 
         def work(block: slice) -> Floats:
-            return mixture_gradient(self._likelihoods[block], self._repeats[block], weights)
+            tiles = self._likelihoods[block], self._repeats[block]
+            return mixture_gradient(*tiles, weights, np.empty((0, 0)))
 
         block = block_size(0.5 * len(weights)) // 16
         sums = sum(self._pool.map("weights", work, len(self._repeats), block), np.zeros(1))
         return weights * sums[:-1], float(sums[-1])
+
+    def newton(self, extra: Floats, start: Floats | None = None) -> tuple[Floats, float]:
+        """The few weights w that maximise log likelihood + sum(extra log w), and the first term.
+
+        It is strictly concave, so there is one answer whatever the start. Subtracting a multiple of
+        sum(w) stands in for the constraint that the weights sum to 1. Components that are nearly
+        alike cost EM thousands of steps; they cost Newton's method nothing.
+        """
+        whole, second = self._repeats.sum() + extra.sum(), np.empty((len(extra), len(extra)))
+
+        def visit(w: Floats) -> tuple[Floats, float, float]:
+            sums = mixture_gradient(self._likelihoods, self._repeats, w, second)
+            objective = sums[-1] + extra @ np.log(w) - whole * w.sum()
+            return w * (sums[:-1] - whole) + extra, sums[-1], objective
+
+        weights = np.full(len(extra), 1 / len(extra)) if start is None else start
+        for _ in range(3 if start is None else 0):  # EM, which is safe far from the answer
+            weights = weights + visit(weights)[0] / whole
+        gradient, likelihood, objective = visit(weights)
+        for _ in range(_MOST_ROUNDS):
+            curvature = weights[:, None] * second * weights
+            curvature.flat[:: len(extra) + 1] += extra + np.maximum(-gradient, 0)
+            change = np.linalg.solve(curvature, gradient)  # relative to each weight
+            if (gain := change @ gradient) < 1e-10:
+                break
+            before, change = objective, change * min(1, 0.9 / max(-change.min(), 0.1))
+            gradient, likelihood, objective = visit(weights * (1 + change))
+            while gain > 0.1 and objective < before:  # nearer than that, a whole step is safe
+                change /= 2
+                gradient, likelihood, objective = visit(weights * (1 + change))
+            weights = weights * (1 + change)
+        return weights / weights.sum(), float(likelihood)
 
 
 def maximize(
@@ -54,42 +87,3 @@ def maximize(
         else:
             weights, reach = twice, max(4.0, reach / 4)
     return weights
-
-
-def newton_weights(
-    likelihoods: Floats, repeats: Floats, extra: Floats, start: Floats | None = None
-) -> Floats:
-    """Maximise sum(repeats log(likelihoods . w)) + sum(extra log w), for a few components.
-
-    It is strictly concave, so there is one answer whatever the start. Subtracting a multiple of
-    sum(w) stands in for the constraint that the weights sum to 1. Components that are nearly alike
-    cost EM thousands of steps; they cost Newton's method nothing.
-    """
-    columns, whole = np.ascontiguousarray(likelihoods.T), repeats.sum() + extra.sum()
-    roots, weights = (
-        np.sqrt(repeats),
-        np.full(len(extra), 1 / len(extra)) if start is None else start,
-    )
-
-    def objective(w: Floats) -> float:
-        return float(repeats @ np.log(w @ columns) + extra @ np.log(w) - whole * w.sum())
-
-    for step in range(_MOST_ROUNDS):
-        shares = columns * (roots / (weights @ columns))
-        gradient = weights * (shares @ roots - whole) + extra
-        if step < 3 and start is None:  # EM, which is safe far from the answer
-            weights = weights + gradient / whole
-            continue
-        curvature = np.outer(weights, weights) * (shares @ shares.T) + np.diag(
-            extra + np.maximum(-gradient, 0)
-        )
-        change = np.linalg.solve(curvature, gradient)  # relative to each weight
-        if change @ gradient < 1e-10:
-            break
-        length = min(1, 0.9 / max(-change.min(), 0.1))
-        if change @ gradient > 0.1:  # nearer than that, a whole step is safe
-            before = objective(weights)
-            while objective(weights * (1 + length * change)) < before:
-                length /= 2
-        weights = weights * (1 + length * change)
-    return np.asarray(weights / weights.sum())

@@ -10,11 +10,12 @@ function, so low counts need no Gaussian approximation. A set of zeros has rise 
 import math
 from typing import NamedTuple
 
-from pybayseq.kernels.elementary import exp, log, log1p
+from pybayseq.kernels.elementary import exp, log, log1p, rough_log
 from pybayseq.kernels.jit import inline, routine
 from pybayseq.kernels.lanes import Lanes, Vectors, anywhere, maximum, minimum, splat, sqrt, where
 
 SLOTS = 4
+MOST_RISE = 1e10  # past this, more reads change nothing but the rounding error
 FAR_SIDE = 2.0  # a set of zeros is matched where it would have this expected count
 
 
@@ -44,8 +45,9 @@ def is_seen(curve: Curve) -> bool:
 
 
 @inline
-def log_shape(rise: Lanes, fall: Lanes, odds: Lanes) -> Lanes:
-    return -rise * log1p(1 / odds) - fall * log1p(odds)
+def _peak_height(rise: Lanes, fall: Lanes) -> Lanes:
+    inverse = 1 / (rise + fall)
+    return rise * rough_log(rise * inverse) + fall * rough_log(fall * inverse)
 
 
 @inline
@@ -57,10 +59,9 @@ def _ramanujan(x: Lanes) -> Lanes:
 @inline
 def log_width(rise: Lanes, fall: Lanes) -> Lanes:
     """A curve's integral over its peak's height, in logs. It has a count."""
-    inverse = (rise + fall) / (rise * fall)
-    cube = inverse * inverse * inverse
-    ratio = _ramanujan(rise) * _ramanujan(fall) / _ramanujan(rise + fall)
-    return log(math.pi**3 * ratio * cube * cube) / 6
+    both, apart = (rise + fall) * (rise + fall), (rise * fall) * (rise * fall)
+    above = math.pi**3 * _ramanujan(rise) * _ramanujan(fall) * (both * both * both)
+    return rough_log(above / (_ramanujan(rise + fall) * (apart * apart * apart))) * (1 / 6)
 
 
 @routine
@@ -68,8 +69,8 @@ def log_mass(curve: Curve) -> Lanes:
     """The log of the integral over log u; for a set of zeros, of the height of its flat side."""
     if not is_seen(curve):
         return curve.log_factor
-    peak = log_shape(curve.rise, curve.fall, curve.rise / curve.fall)
-    return curve.log_factor + peak + log_width(curve.rise, curve.fall)
+    rise, fall = curve.rise, curve.fall
+    return curve.log_factor + _peak_height(rise, fall) + log_width(rise, fall)
 
 
 @routine
@@ -87,38 +88,49 @@ def location(curve: Curve) -> tuple[Lanes, Lanes]:
 
 
 @inline
-def meet(a: Curve, b: Curve) -> Curve:
-    """Rise, fall, *rate at the peak* and *log height there* of a product that has a count.
-
-    The peak is the root of a quadratic. A curve's second derivative is -w = -(rise + fall) p q,
-    with p = o / (1 + o) = 1 - q, and its third is -w (q - p); so the match has the w-weighted p.
-    The fourth derivatives differ by 6 w var(p), and the height takes up what that does to the
-    integral: Laplace's next term, damped where the curve is too wide for his series.
-    """
-    rise, fall = a.rise + b.rise, a.fall + b.fall
+def common_rate(a: Curve, b: Curve) -> Lanes:
+    """The peak of a product that has a count, which is the root of a quadratic."""
     h = a.scale * (b.rise - a.fall) + b.scale * (a.rise - b.fall)
-    both = 2 * fall * a.scale * b.scale
+    rise, both = a.rise + b.rise, 2 * (a.fall + b.fall) * a.scale * b.scale
     root = sqrt(h * h + 2 * both * rise)
-    rate = where(h > 0, h + root, 2 * rise) / where(h > 0, both, root - h)
+    return where(h > 0, h + root, 2 * rise) / where(h > 0, both, root - h)
+
+
+@inline
+def log_height(curve: Curve, rate: Lanes, log_odds: Lanes) -> Lanes:
+    """At a rate whose log odds are known. The terms cancel, hence `MOST_RISE`."""
+    bend = (curve.rise + curve.fall) * log(1 + curve.scale * rate)
+    return curve.log_factor + curve.rise * log_odds - bend
+
+
+@inline
+def meet(a: Curve, b: Curve, rate: Lanes) -> tuple[Lanes, Lanes, Lanes]:
+    """The rise and fall of a product that peaks at `rate`, and what to add to its log height.
+
+    A curve's second derivative is -w = -(rise + fall) p q, with p = o / (1 + o) = 1 - q, and its
+    third is -w (q - p); so the match has the w-weighted p. The fourth derivatives differ by
+    6 w var(p), and the height takes up what that does to the integral: Laplace's next term, damped
+    where the curve is too wide for his series.
+    """
     odds_a, odds_b = a.scale * rate, b.scale * rate
-    q_a, q_b = 1 / (1 + odds_a), 1 / (1 + odds_b)
+    inverse = 1 / ((1 + odds_a) * (1 + odds_b))  # divisions are the dearest part, so share them
+    q_a, q_b = (1 + odds_b) * inverse, (1 + odds_a) * inverse
     p_a, p_b = odds_a * q_a, odds_b * q_b
     w_a, w_b = (a.rise + a.fall) * p_a * q_a, (b.rise + b.fall) * p_b * q_b
-    height = log_shape(a.rise, a.fall, odds_a) + log_shape(b.rise, b.fall, odds_b)
-    square = (w_a + w_b) * (w_a + w_b)
-    height -= 0.75 * w_a * w_b * (p_a - p_b) * (p_a - p_b) / (square * (w_a + w_b + 0.2))
-    return Curve(
-        square / (w_a * q_a + w_b * q_b),
-        square / (w_a * p_a + w_b * p_b),
-        rate,
-        height + a.log_factor + b.log_factor,
+    low, high, square = w_a * q_a + w_b * q_b, w_a * p_a + w_b * p_b, (w_a + w_b) * (w_a + w_b)
+    damping = square * (w_a + w_b + 0.2)
+    inverse = 1 / (low * high * damping)
+    return (
+        square * damping * high * inverse,
+        square * damping * low * inverse,
+        -0.75 * w_a * w_b * (p_a - p_b) * (p_a - p_b) * low * high * inverse,
     )
 
 
 @inline
-def unseen_curve(fall: Lanes, rate: Lanes, log_height: Lanes) -> Curve:
-    """The curve of a set of zeros that has this height at this rate."""
-    x = minimum(-log_height / fall, 200)
+def unseen_curve(fall: Lanes, rate: Lanes, height: Lanes) -> Curve:
+    """The curve of a set of zeros that has this log height at this rate."""
+    x = minimum(-height / fall, 200)
     odds = where(x < 1e-4, x + x * x / 2, exp(x) - 1)
     return Curve(splat(0), fall, maximum(odds / rate, 1e-100), splat(0))
 
@@ -127,8 +139,11 @@ def unseen_curve(fall: Lanes, rate: Lanes, log_height: Lanes) -> Curve:
 def product(a: Curve, b: Curve) -> Curve:
     """The curve of two sets with one rate."""
     if is_seen(a) or is_seen(b):
-        rise, fall, rate, height = meet(a, b)
-        return Curve(rise, fall, rise / (fall * rate), height - log_shape(rise, fall, rise / fall))
+        rate = common_rate(a, b)
+        rise, fall, height = meet(a, b, rate)
+        height += log_height(a, rate, log(a.scale * rate))
+        height += log_height(b, rate, log(b.scale * rate))
+        return Curve(rise, fall, rise / (fall * rate), height - _peak_height(rise, fall))
     rate = FAR_SIDE / (a.fall * a.scale + b.fall * b.scale)
     height = -a.fall * log1p(a.scale * rate) - b.fall * log1p(b.scale * rate)
     return unseen_curve(a.fall + b.fall, rate, height)

@@ -13,7 +13,7 @@ from pybayseq.kernels.elementary import exp, log, rough_exp
 from pybayseq.kernels.jit import inline, kernel, routine
 from pybayseq.kernels.joint import curves
 from pybayseq.kernels.joint.curves import Curve
-from pybayseq.kernels.joint.grids import FINE, NORMALS, SCALES, SHAPES, interpolate, lagrange
+from pybayseq.kernels.joint.grids import FINE, HUMPS, NORMALS, SHAPES, interpolate, lagrange
 from pybayseq.kernels.lanes import (
     WIDTH,
     Lanes,
@@ -29,7 +29,8 @@ from pybayseq.kernels.lanes import (
     where,
 )
 
-AT_ZERO, CENTRE, SPREAD, MISS, PROFILE = range(WIDTH, WIDTH + 5)
+# After its 16 points a profile has these. STRETCH widens the prior of d for this row.
+AT_ZERO, CENTRE, SPREAD, MISS, STRETCH, PROFILE = range(WIDTH, WIDTH + 6)
 MEAN, LOW, HIGH, UP, DOWN, BEYOND, SUMMARY = range(7)
 
 _REACH = 3.2  # in t: 12 standard errors
@@ -39,6 +40,37 @@ _T = (np.arange(FINE) + 0.5) * _STEP - _REACH
 _SINH, _CELL = np.sinh(_T), np.cosh(_T) * _STEP
 _TO_FINE = lagrange((_T + _REACH) / (2 * _REACH) * (WIDTH - 1))
 _CHUNKS = FINE // WIDTH
+_AREAS = np.concatenate([NORMALS * math.sqrt(2 * math.pi), HUMPS * math.gamma(6.5) / 6**6.5])
+_LONGEST_STEPS = np.concatenate([1.6 * NORMALS, 0.45 * HUMPS])  # that resolve each shape
+
+
+@inline
+def _shifted(curve: Curve, ratio: float) -> Curve:
+    return Curve(curve.rise, curve.fall, curve.scale * ratio, curve.log_factor)
+
+
+@inline
+def _overlaps(
+    a: Curve, b: Curve, points: Floats, ratios: Floats, scratch: Vectors, out: Vectors
+) -> None:
+    """The log integral of a times b at each difference in `points`, whose exp is `ratios`.
+
+    Each stage waits on divisions, so short loops, whose rounds overlap, are twice as fast as one.
+    """
+    count, gap = len(points), log(b.scale / a.scale)
+    for i in range(count):
+        scratch[i] = curves.common_rate(a, _shifted(b, ratios[i]))
+    for i in range(count):
+        scratch[count + i] = log(a.scale * scratch[i])
+    for i in range(count):
+        out[i] = curves.log_height(a, scratch[i], scratch[count + i])
+    for i in range(count):
+        out[i] += curves.log_height(b, scratch[i] * ratios[i], scratch[count + i] + gap + points[i])
+    for i in range(count):
+        scratch[i], scratch[count + i], more = curves.meet(a, _shifted(b, ratios[i]), scratch[i])
+        out[i] += more
+    for i in range(count):
+        out[i] += curves.log_width(scratch[i], scratch[count + i])
 
 
 @kernel
@@ -51,7 +83,9 @@ def profiles(
     second order. Where a row of `anchors` is not NaN, it is the true log likelihood of d = 0. Then
     every fall from the peak is rescaled to agree with it, and MISS is how far off the curves were.
     """
-    values, ratios, k = vectors(WIDTH + 1), aligned(WIDTH), groups.shape[1]
+    values, scratch, k = vectors(WIDTH + 1), vectors(2 * WIDTH + 2), groups.shape[1]
+    points, ratios = aligned(WIDTH + 1), aligned(WIDTH + 1)
+    ratios[WIDTH] = 1  # the last point is 0
     for row in range(len(out)):
         log_weight = view(weights)[row]
         weight = rough_exp(log_weight)
@@ -59,21 +93,19 @@ def profiles(
             power, result = view(kept)[row * len(pairs) + pair], out[row, pair]
             a = curves.widened(curves.load(view(groups), row * k + pairs[pair, 0]), power)
             b = curves.widened(curves.load(view(groups), row * k + pairs[pair, 1]), power)
+            result[STRETCH] = 1
             if not (curves.is_seen(a) or curves.is_seen(b)):
-                for i in range(PROFILE):  # two groups of zeros say nothing
+                for i in range(STRETCH):  # two groups of zeros say nothing
                     result[i] = 1.5 if i == SPREAD else 0
                 continue
             (level_a, variance_a), (level_b, variance_b) = curves.location(a), curves.location(b)
             result[CENTRE] = total(weight * (level_b - level_a))
             result[SPREAD] = 1 / math.sqrt(total(weight / (variance_a + variance_b)))
-            view(ratios)[0] = exp(result[CENTRE] + result[SPREAD] * view(COARSE)[0])
-            peak = splat(-np.inf)
-            for point in range(WIDTH + 1):
-                ratio = ratios[point] if point < WIDTH else 1.0
-                rise, fall, _, height = curves.meet(
-                    a, Curve(b.rise, b.fall, b.scale * ratio, b.log_factor)
-                )
-                values[point] = height + curves.log_width(rise, fall)
+            view(points)[0] = result[CENTRE] + result[SPREAD] * view(COARSE)[0]
+            view(ratios)[0] = exp(view(points)[0])
+            _overlaps(a, b, points, ratios, scratch, values)
+            peak = values[WIDTH]
+            for point in range(WIDTH):
                 peak = maximum(peak, values[point])
             fall, miss = values[WIDTH] - peak, view(anchors)[row] - values[WIDTH]
             miss = where(miss == miss, miss, 0)
@@ -91,16 +123,19 @@ def profiles(
 
 
 @inline
-def _shapes(d: Lanes, out: Vectors) -> None:
-    """Each of `NORMALS`, then each hump. Halving a Normal's scale takes it to the fourth power."""
+def _shapes(d: Lanes, count: int, out: Vectors) -> None:
+    """The first `count` of the Normals and then humps, times `_AREAS`. Each squares a wider one."""
     shape = exp(d * d * (-0.5 / NORMALS[-1] ** 2))
     for i in range(len(NORMALS) - 1, -1, -1):
-        out[i] = shape * (1 / (NORMALS[i] * math.sqrt(2 * math.pi)))
+        out[i] = shape
         shape = where(shape > 1e-70, (shape * shape) * (shape * shape), 0)
-    for i in range(len(NORMALS), SHAPES):
-        out[i] = (
-            out[i - len(SCALES)] * (d * d) * (d * d) * (1 / (3 * NORMALS[i - len(SCALES)] ** 4))
-        )
+    if count > len(NORMALS):
+        u = d * d * (1 / HUMPS[-1] ** 2)
+        shape = rough_exp(-u)
+        for i in range(SHAPES - 1, len(NORMALS) - 1, -1):
+            shape = where(shape > 1e-40, shape, 0)
+            square = (u * shape) * (u * shape)
+            out[i], u, shape = square * square * square, 2 * u, shape * shape
 
 
 @inline
@@ -116,26 +151,27 @@ def _fine(profile: Floats, chunk: int, top: float) -> tuple[Lanes, Lanes, Lanes]
 
 @kernel
 def shape_likelihoods(profile: Floats, alike: Floats, out: Floats) -> None:
-    """The likelihood of no difference, and rows x 2 x SHAPES of their lower and upper halves."""
-    count = SHAPES
+    """The likelihood of no difference, and rows x 2 x shapes: their lower and upper halves."""
+    count = out.shape[2]
     density, sums = vectors(count), vectors(2 * count)
     for row in range(len(out)):
         top = max(largest(view(profile[row])[0]), profile[row, AT_ZERO])
+        shrink = 1 / profile[row, STRETCH]
         for i in range(2 * count):
             sums[i] = 0
         for chunk in range(_CHUNKS):
             d, sign, mass = _fine(profile[row], chunk, top)
-            _shapes(d, density)
+            _shapes(d * shrink, count, density)
             for i in range(count):
                 sums[i] += mass * (1 - sign) * density[i]
                 sums[count + i] += mass * (1 + sign) * density[i]
         alike[row] = math.exp(max(profile[row, AT_ZERO] - top, -690))
         # A shape too narrow for the grid at zero sees a flat likelihood.
-        step = _STEP * math.sqrt(profile[row, CENTRE] ** 2 + profile[row, SPREAD] ** 2)
+        step = shrink * _STEP * math.sqrt(profile[row, CENTRE] ** 2 + profile[row, SPREAD] ** 2)
         for half in range(2):
             for i in range(count):
-                resolved = step < 1.6 * NORMALS[i if i < len(NORMALS) else i - len(SCALES)]
-                out[row, half, i] = total(sums[half * count + i]) if resolved else alike[row]
+                value = total(sums[half * count + i]) * (shrink / _AREAS[i])
+                out[row, half, i] = value if step < _LONGEST_STEPS[i] else alike[row]
 
 
 @routine
@@ -168,18 +204,18 @@ def summaries(
 ) -> None:
     """Rows x SUMMARY: the posterior of d given that the groups differ.
 
-    The prior has these weights on the shapes, and the share `rising` of its mass above zero.
+    The prior has these weights on the first shapes, and the share `rising` of its mass above zero.
     """
-    density, mass = vectors(SHAPES), aligned(FINE)
+    density, mass, count = vectors(SHAPES), aligned(FINE), len(weights)
     for row in range(len(out)):
         centre, spread = profile[row, CENTRE], profile[row, SPREAD]
         top, weight, moment = largest(view(profile[row])[0]), splat(0), splat(0)
         for chunk in range(_CHUNKS):
             d, sign, likelihood = _fine(profile[row], chunk, top)
-            _shapes(d, density)
+            _shapes(d * (1 / profile[row, STRETCH]), count, density)
             prior = splat(1e-100)
-            for i in range(SHAPES):
-                prior += weights[i] * density[i]
+            for i in range(count):
+                prior += weights[i] / _AREAS[i] * density[i]
             prior *= 1 + (2 * rising - 1) * sign
             view(mass)[chunk] = likelihood * prior
             weight, moment = weight + likelihood * prior, moment + likelihood * prior * d

@@ -103,24 +103,16 @@ def posterior_nodes(
 
 
 @kernel
-def expected_counts(likelihoods: Floats, repeats: Floats, places: Floats, prior: Floats) -> Floats:
-    """Knots x grid, flat: the posteriors from rows x grid `likelihoods`, shared between knots."""
-    chunks, out = prior.shape[1] // WIDTH, aligned(prior.size)
-    table, weights, sums, joint = (
-        view(likelihoods),
-        view(prior),
-        view(out),
-        view(aligned(prior.shape[1])),
-    )
-    for row in range(len(places)):
-        knot = min(int(places[row]), len(prior) - 2)
-        upper, mass, at = places[row] - knot, splat(0), knot * chunks
-        for chunk in range(chunks):
-            weight = (1 - upper) * weights[at + chunk] + upper * weights[at + chunks + chunk]
-            joint[chunk] = weight * table[row * chunks + chunk]
-            mass += joint[chunk]
-        scale = repeats[row] / total(mass)
-        for chunk in range(chunks):
-            sums[at + chunk] += (1 - upper) * scale * joint[chunk]
-            sums[at + chunks + chunk] += upper * scale * joint[chunk]
+def expected_counts(likelihoods: Floats, repeats: Floats, ends: Ints, priors: Floats) -> Floats:
+    """Bins x 64: the posteriors from rows x 64 `likelihoods`, summed from each end to the next."""
+    out = np.empty_like(priors)
+    table, weights, sums = view(likelihoods), view(priors), view(out)
+    for at in range(0, 4 * len(priors), 4):
+        w0, w1, w2, w3 = weights[at], weights[at + 1], weights[at + 2], weights[at + 3]
+        s0, s1, s2, s3 = splat(0), splat(0), splat(0), splat(0)
+        for row in range(ends[at // 4], ends[at // 4 + 1]):
+            a, b, c, d = table[4 * row], table[4 * row + 1], table[4 * row + 2], table[4 * row + 3]
+            scale = repeats[row] / total((a * w0 + b * w1) + (c * w2 + d * w3))
+            s0, s1, s2, s3 = s0 + scale * a, s1 + scale * b, s2 + scale * c, s3 + scale * d
+        sums[at], sums[at + 1], sums[at + 2], sums[at + 3] = s0 * w0, s1 * w1, s2 * w2, s3 * w3
     return out

@@ -45,9 +45,11 @@ COMPONENTS = 2 * len(SCALES)
 NORMALS = np.concatenate([DIP * SCALES[:2], SCALES])
 _PLAIN, _NARROW = np.eye(len(SCALES), len(NORMALS), 2), np.eye(len(SCALES), len(NORMALS))
 _DIPPED = (_PLAIN - DEPTH * DIP * _NARROW) / (1 - DEPTH * DIP)
-# Two groups may also have a hump at each scale, d^4 times its Normal, for effects all of a size.
-SHAPES = len(NORMALS) + len(SCALES)
-MIXING = np.zeros((COMPONENTS + len(SCALES), SHAPES))
+# Two groups may also have humps, for effects all of a size: (u e^(1 - u))^6 with u = (d / peak)^2.
+# Each is a fifth of its peak wide, so that neighbours overlap.
+HUMPS = 0.275 * 2 ** np.arange(0.5, 4, 0.5)
+SHAPES = len(NORMALS) + len(HUMPS)
+MIXING = np.zeros((COMPONENTS + len(HUMPS), SHAPES))
 """Components and then humps x the Normals and then humps."""
 MIXING[:COMPONENTS, : len(NORMALS)] = np.vstack([_PLAIN, _DIPPED])
-MIXING[COMPONENTS:, len(NORMALS) :] = np.eye(len(SCALES))
+MIXING[COMPONENTS:, len(NORMALS) :] = np.eye(len(HUMPS))

@@ -17,7 +17,7 @@ class Covariates(NamedTuple):
     """Their coefficients are Normal about 0, with the two precisions summed."""
 
     values: Floats
-    """p x samples, with zeros up to a multiple of four samples."""
+    """p x samples, with zeros up to a multiple of 16 samples."""
     precision: Floats
     """p x p."""
     relative_precision: Floats
@@ -79,7 +79,7 @@ def newton_step(y: Floats, covariates: Covariates, m: int, r: Lanes, state: Stat
             factor[c * p + d] = precision[c, d]
             slope -= precision[c, d] * coefficients[d]
         factor[c * p + c] += relative[c] * (r + 1)
-        for i in range(0, x.shape[1], 4):  # four samples for each load and store of the sums
+        for i in range(0, len(y), 4):  # four samples for each load and store of the sums
             x0, x1, x2, x3 = x[c, i], x[c, i + 1], x[c, i + 2], x[c, i + 3]
             if x0 != 0 or x1 != 0 or x2 != 0 or x3 != 0:
                 slope += x0 * pull[i] + x1 * pull[i + 1] + x2 * pull[i + 2] + x3 * pull[i + 3]

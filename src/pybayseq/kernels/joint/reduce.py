@@ -5,14 +5,16 @@ from typing import NamedTuple
 import numpy as np
 
 from pybayseq.arrays import Floats, Ints
-from pybayseq.kernels.elementary import exp, log, log1p, rough_exp
+from pybayseq.kernels.elementary import exp, log1p, rough_exp, rough_log
 from pybayseq.kernels.jit import inline, kernel
 from pybayseq.kernels.joint import curves
 from pybayseq.kernels.joint.curves import Curve
 from pybayseq.kernels.joint.newton import Covariates, State, newton_step, solve_lower
 from pybayseq.kernels.lanes import (
+    WIDTH,
     Lanes,
     Vectors,
+    aligned,
     anywhere,
     largest,
     maximum,
@@ -43,7 +45,7 @@ class Reduced(NamedTuple):
     """The last axis of each array but `starts` is the 16 dispersions."""
 
     curves: Floats
-    """Rows x sets x `curves.SLOTS`, each with a mass of 1."""
+    """Rows x sets x `curves.SLOTS`, each to a scale of its own."""
     kept: Floats
     """Rows x comparisons: the share of the precision of differences that the covariates leave."""
     values: Floats
@@ -54,16 +56,28 @@ class Reduced(NamedTuple):
 
 
 @inline
+def _effects(x: Floats, coefficients: Floats, out: Floats) -> None:
+    """Each sample's factor, from one set of coefficients. The lanes are samples here."""
+    chunks = len(out) // WIDTH
+    for chunk in range(chunks):
+        effect = splat(0)
+        for c in range(len(x)):
+            effect += coefficients[c] * view(x)[c * chunks + chunk]
+        view(out)[chunk] = rough_exp(effect)
+
+
+@inline
 def _rescale(
     x: Floats, sizes: Floats, dispersion: Lanes, scale: Vectors, coefficients: Vectors
 ) -> None:
+    for i in range(0, len(sizes), 4):  # four samples for each load of a coefficient
+        e0, e1, e2, e3 = splat(0), splat(0), splat(0), splat(0)
+        for c in range(len(x)):
+            e0, e1 = e0 + x[c, i] * coefficients[c], e1 + x[c, i + 1] * coefficients[c]
+            e2, e3 = e2 + x[c, i + 2] * coefficients[c], e3 + x[c, i + 3] * coefficients[c]
+        scale[i], scale[i + 1], scale[i + 2], scale[i + 3] = e0, e1, e2, e3
     for i in range(len(sizes)):
-        scale[i] = dispersion * sizes[i]
-        if len(x):
-            effect = splat(0)
-            for c in range(len(x)):
-                effect += x[c, i] * coefficients[c]
-            scale[i] *= rough_exp(effect)
+        scale[i] = dispersion * sizes[i] * rough_exp(scale[i])
 
 
 @inline
@@ -82,9 +96,9 @@ def _unseen(sets: Ints, dropped: int, q: int, r: Lanes, scale: Vectors) -> Curve
 @inline
 def _matched(
     y: Floats, sets: Ints, q: int, r: Lanes, rate: Lanes, scale: Vectors, valued: bool
-) -> Curve:
-    """The curve with set q's first three derivatives at `rate`, and its height too if `valued`."""
-    score, low, high, height, product = splat(0), splat(0), splat(0), splat(0), splat(1)
+) -> tuple[Curve, Lanes]:
+    """The curve with set q's first three derivatives at `rate`, and if `valued` its log mass."""
+    score, low, high, mass, product = splat(0), splat(0), splat(0), splat(0), splat(1)
     for i in range(len(y)):
         if sets[i] == q:
             odds = rate * scale[i]
@@ -95,22 +109,29 @@ def _matched(
             if valued:
                 product *= rest  # one log serves many samples
                 if anywhere(product < 1e-200):
-                    height, product = height + r * log(product), splat(1)
+                    mass, product = mass + r * rough_log(product), splat(1)
                 if y[i] > 0:
-                    height -= y[i] * log1p(1 / odds)
+                    mass += y[i] * rough_log(odds * rest)
+    low = maximum(low, (low + high) * (low + high) * (1 / curves.MOST_RISE))
     rise, fall = (low + high) * (low + high) / low, (low + high) * (low + high) / high
     score = minimum(maximum(score, -rise / 2), fall / 2)
-    height += r * log(product) - curves.log_shape(rise + score, fall - score, high / low)
-    return Curve(rise + score, fall - score, high / (low * rate), height)
+    curve = Curve(rise + score, fall - score, high / (low * rate), splat(0))
+    if valued:  # the height at `rate`, the climb from there to the peak, and the peak's width
+        mass += r * rough_log(product) + curves.log_width(curve.rise, curve.fall)
+        mass += curve.rise * rough_log(curve.rise / rise)
+        mass += curve.fall * rough_log(curve.fall / fall)
+    return curve, mass
 
 
 @inline
 def _laplace(covariates: Covariates, r: Lanes, coefficients: Vectors, factor: Vectors) -> Lanes:
     """The coefficients' log prior density at the peak, and the log of the peak's width."""
-    p, result = len(covariates.values), splat(0)
+    p, result, product = len(covariates.values), splat(0), splat(1)
     for c in range(p):
         pull = covariates.relative_precision[c] * (r + 1)
-        result += log(factor[c * p + c] * factor[c * p + c] * where(pull > 0, pull, 1))
+        product *= factor[c * p + c] * factor[c * p + c] * where(pull > 0, pull, 1)
+        if c % 8 == 7 or c == p - 1:
+            result, product = result + rough_log(product), splat(1)
         pull *= coefficients[c]
         for d in range(p):
             pull += covariates.precision[c, d] * coefficients[d]
@@ -120,20 +141,21 @@ def _laplace(covariates: Covariates, r: Lanes, coefficients: Vectors, factor: Ve
 
 @inline
 def _precision_kept(
-    compared: Ints, count: Floats, p: int, variance: Vectors, leverage: Vectors
+    compared: Ints, count: Floats, p: int, state: State, drift: Floats, unit: Lanes
 ) -> Lanes:
     """Exact for two sets, and the average for more. A set of zeros is vague already."""
     own, extra, seen = splat(0), splat(0), 0
     for q in compared:
-        own += variance[q] if count[q] > 0 else splat(1)
+        own += state.variance[q] if count[q] > 0 else splat(1)
+        extra += drift[q] * (count[q] > 0) * unit
         seen += count[q] > 0
     for c in range(p):
         mean, square = splat(0), splat(0)
         for q in compared:
-            mean += leverage[q * p + c]
-            square += leverage[q * p + c] * leverage[q * p + c]
-        extra += (square * seen - mean * mean) / max(seen - 1, 1)
-    return own / (own + maximum(extra, 0))
+            mean += state.leverage[q * p + c]
+            square += state.leverage[q * p + c] * state.leverage[q * p + c]
+        extra += (square * seen - mean * mean) * (1 / max(seen - 1, 1))
+    return own / (own + maximum(extra, 0)) if seen > 1 else splat(1)
 
 
 @kernel
@@ -142,6 +164,7 @@ def reduce_rows(
     covariates: Covariates,
     sets: Ints,
     comparisons: Ints,
+    drift: Floats,
     nodes: Floats,
     tilts: Floats,
     tolerance: float,
@@ -149,12 +172,13 @@ def reduce_rows(
 ) -> None:
     """Fit one rate to each set (`sets` gives each sample's) at each row's 16 log dispersions.
 
-    Each row of `comparisons` lists some sets. Without `tilts`, the last two results are skipped.
-    A set of zeros has its best rate at 0, where it says nothing of the coefficients.
+    Each row of `comparisons` lists some sets, whose log rates also vary by chance: by `drift`, in
+    units of 1 / (1 + 1 / dispersion). Without `tilts`, the last two results are skipped. A set of
+    zeros has its best rate at 0, where it says nothing of the coefficients.
     """
     (p, padded), n, m = covariates.values.shape, len(sets), out.curves.shape[1]
-    used, count, valued = np.empty(padded, np.int64), np.empty(m), len(tilts) > 0
-    scale, rate, coefficients = vectors(n), vectors(m), vectors(p)
+    used, count, expected, valued = np.full(padded, -1), np.empty(m), np.empty(m), len(tilts) > 0
+    scale, rate, coefficients, effects = vectors(padded), vectors(m), vectors(p), aligned(padded)
     variance, leverage, factor = vectors(m), vectors(m * p), vectors(p * p)
     scratch = vectors(m), vectors(p), vectors(padded), vectors(padded)
     state = State(used, scale, rate, coefficients, variance, leverage, factor, *scratch)
@@ -166,20 +190,21 @@ def reduce_rows(
         for c in range(p):
             coefficients[c] = cells.starts[row, c]
         for q in range(m):
-            count[q], rate[q] = 0, 0
-        _rescale(covariates.values, sizes, dispersion, scale, coefficients)
+            count[q], expected[q] = 0, 0
+        _effects(covariates.values, cells.starts[row], effects)
         for i in range(n):
+            scale[i] = dispersion * (sizes[i] * effects[i])
             if i != dropped:
                 count[sets[i]] += y[i]
-                rate[sets[i]] += scale[i]
+                expected[sets[i]] += sizes[i] * effects[i]
         reads = np.inf
         for q in range(m):
-            rate[q], reads = count[q] * dispersion / rate[q], min(reads, count[q])
-        for i in range(padded):
-            used[i] = sets[i] if i < n and i != dropped and count[sets[i]] > 0 else -1
+            rate[q], reads = count[q] / expected[q], min(reads, count[q])
+        for i in range(n):
+            used[i] = sets[i] if i != dropped and count[sets[i]] > 0 else -1
 
         # The more reads and samples, the nearer to quadratic the likelihood, and the better a step.
-        enough = tolerance * max(1, min(reads / 100, n / 4))
+        enough = tolerance * max(1, min(reads / 50, n * n / 50))
         for _ in range(_STEPS):
             gain = newton_step(y, covariates, m, r, state)
             if p:
@@ -190,24 +215,21 @@ def reduce_rows(
         value = _laplace(covariates, r, coefficients, factor) if valued else splat(0)
         for q in range(m):
             if count[q] > 0:
-                curve = _matched(y, used, q, r, rate[q], scale, valued)
+                curve, mass = _matched(y, used, q, r, rate[q], scale, valued)
             else:
-                curve = _unseen(sets, dropped, q, r, scale)
-            mass = curves.log_mass(curve)
-            curves.store(
-                results,
-                row * m + q,
-                Curve(curve.rise, curve.fall, curve.scale, curve.log_factor - mass),
-            )
-            solve_lower(factor, p, p, leverage, q * p)
+                curve, mass = _unseen(sets, dropped, q, r, scale), splat(0)
+            curves.store(results, row * m + q, curve)
+            if len(comparisons):
+                solve_lower(factor, p, p, leverage, q * p)
             value += mass
         for i in range(len(comparisons)):
             kept[row * len(comparisons) + i] = _precision_kept(
-                comparisons[i], count, p, variance, leverage
+                comparisons[i], count, p, state, drift, 1 / (1 + r)
             )
         if valued:
             view(out.values)[row] = value
             value += view(tilts)[row]
             best = where(value == largest(value), 1, 0)
+            best /= total(best)
             for c in range(p):
-                out.starts[row, c] = total(best * coefficients[c]) / total(best)
+                out.starts[row, c] = total(best * coefficients[c])

@@ -12,11 +12,11 @@ import numpy as np
 from pybayseq.arrays import Floats, Ints
 from pybayseq.errors import InputError
 from pybayseq.kernels.joint import difference
-from pybayseq.kernels.joint.grids import SCALES
+from pybayseq.kernels.joint.grids import COMPONENTS, HUMPS, SCALES
 from pybayseq.kernels.pool import Pool
 from pybayseq.methods import pattern_columns as shared
 from pybayseq.methods.base import BAYSEQ_PAPER, Method, require_features, require_replicates
-from pybayseq.methods.joint import pairs
+from pybayseq.methods.joint import growth, pairs
 from pybayseq.methods.joint.listed import fit_listed
 from pybayseq.methods.joint.many import DOUBT, PatternFit
 from pybayseq.methods.joint.model import Model
@@ -53,6 +53,7 @@ def fit(experiment: Experiment, options: Options, pool: Pool) -> Outcome:
     profiles, dispersions = pairs.pair_profiles(
         model, [_sorted(j, design.reference) for j in others], pool
     )
+    power = 0.0
     if patterns is None:
         order = families.natural_order(design, options) if options.patterns == ["ordered"] else None
         found = fit_unlisted(model, len(design.groups), order, pool)
@@ -61,6 +62,9 @@ def fit(experiment: Experiment, options: Options, pool: Pool) -> Outcome:
             model, patterns, fixed, design.groups, not families.is_restricted(design, options), pool
         )
     else:
+        relative = growth.relative_dispersions(model, dispersions)
+        power = growth.learn_growth(model, profiles[:, 0], relative, pool)
+        growth.stretch(profiles[:, 0], relative, power)
         found = fit_two(model, profiles[:, 0], patterns, fixed, design.groups, pool)
 
     index = found.posteriors.index
@@ -87,7 +91,7 @@ def fit(experiment: Experiment, options: Options, pool: Pool) -> Outcome:
                 model.spread(found.alike), posteriors, model.spread(found.ranks, -1), design.groups
             ),
         }
-    state = {**model.state(structure), "effects": found.effects}
+    state = {**model.state(structure), "effects": found.effects, "growth": np.array(power)}
     if found.pairs_alike is not None:
         state["alike"] = model.spread(found.pairs_alike[:, *np.triu_indices(len(design.groups), 1)])
     names = np.array([*experiment.counts.samples.index, ""], dtype=object)
@@ -95,7 +99,7 @@ def fit(experiment: Experiment, options: Options, pool: Pool) -> Outcome:
     return Outcome(
         columns,
         state,
-        _learned(model, structure, found),
+        _learned(model, structure, found, power),
         (*families.family_notes(design, options, patterns), *_notes(structure, state["dropped"])),
         posteriors=posteriors,
         library_sizes=experiment.library_sizes * factors,
@@ -114,7 +118,11 @@ def contrast_beyond(
     design, state, pair = experiment.design, outcome.state, _sorted(first, second)
     rows = Rows.of(experiment.counts.values, experiment.exposure, pool, zeros=False)
     model = Model.restore(rows, design, state, pool)
-    profiles = pairs.pair_profiles(model, [pair], pool)[0][:, 0]
+    every, dispersions = pairs.pair_profiles(model, [pair], pool)
+    profiles = every[:, 0]
+    growth.stretch(
+        profiles, growth.relative_dispersions(model, dispersions), float(state["growth"])
+    )
     if families.is_restricted(design, options):  # its patterns may dictate this pair's answer
         alike = model.spread(alike_alone(model, profiles, state["effects"], pool))
     else:
@@ -183,19 +191,23 @@ def _pair_columns(
     }
 
 
-def _learned(model: Model, structure: Structure, found: PatternFit) -> dict[str, Any]:
-    sizes = found.effects.sum(axis=0).reshape(-1, len(SCALES)).tolist()
+def _learned(model: Model, structure: Structure, found: PatternFit, power: float) -> dict[str, Any]:
+    plain, dipped, humps = np.split(found.effects.sum(axis=0), [len(SCALES), COMPONENTS])
     band = shared.dispersion_band(np.exp(model.prior.knots), model.prior.quantiles([0.1, 0.5, 0.9]))
     return {
         "pattern_priors": found.priors,
         "effect_prior": {
             "log2_sd": (SCALES / np.log(2)).tolist(),
-            **dict(zip(("plain", "dipped", "humped"), sizes, strict=False)),
+            "plain": plain.tolist(),
+            "dipped": dipped.tolist(),
+            "log2_humps": (HUMPS[: len(humps)] / np.log(2)).tolist(),
+            "humps": humps.tolist(),
+            "growth": power,
             "share_rising": float(found.effects[1].sum()),
         },
         "dispersion_prior": band,
         "structure": {
-            "directions": structure.shared,
+            "directions": len(structure.precisions),
             "within": structure.within,
             "between": structure.between,
         },
@@ -205,7 +217,7 @@ def _learned(model: Model, structure: Structure, found: PatternFit) -> dict[str,
 def _notes(structure: Structure, dropped: Ints) -> Iterator[str]:
     if (most := np.expm1(np.abs(structure.size_shifts).max())) >= 0.01:
         yield f"Library sizes were refined by up to {most:.0%}, from features that look unchanged."
-    if structure.shared:
+    if len(structure.precisions):
         yield (
             f"Variation shared by many features is {structure.within:.0%} of that between "
             f"replicates, and explains {structure.between:.0%} of the typical difference between "

@@ -9,6 +9,7 @@ from pybayseq.kernels.joint.curves import SLOTS
 from pybayseq.kernels.joint.newton import Covariates
 from pybayseq.kernels.joint.reduce import Cells, Reduced, reduce_rows
 from pybayseq.kernels.lanes import WIDTH
+from pybayseq.methods.joint.structure import Structure
 from pybayseq.methods.rows import Rows
 from pybayseq.model.design import Design
 
@@ -20,24 +21,31 @@ _NO_COMPARISONS, _NO_TILTS = np.empty((0, 0), np.int64), np.empty((0, WIDTH))
 class Data:
     cells: Cells
     covariates: Covariates
+    drift: Floats
+    """As in `Structure`. With a rate for each group, it only widens their differences."""
+    drifting: Covariates
+    """For groups that share a rate: the covariates, and then the drift as further ones."""
     membership: Ints
     adjusted: bool
     """Whether some of the covariates are the user's."""
 
     @classmethod
-    def of(cls, rows: Rows, design: Design, directions: Floats, precisions: Floats) -> "Data":
-        """The user's covariates get Zellner's prior, which does not depend on their coding."""
-        n, given = design.covariates.shape
-        p = given + len(precisions)
-        centred = design.covariates - design.covariates.mean(axis=0)
-        values, precision = np.zeros((p, -(-n // 4) * 4)), np.zeros((p, p))
-        values[:, :n] = np.hstack([design.covariates, directions]).T
-        precision[:given, :given] = centred.T @ centred * given / (n * _COVARIATE_SCALE**2)
+    def of(cls, rows: Rows, design: Design, structure: Structure) -> "Data":
+        drift, directions, precisions = structure.drift, structure.directions, structure.precisions
+        steps = np.array([[-0.5], [0.5]]) * np.sqrt(drift.sum())  # two groups need only one
+        steps = (steps if len(drift) == 2 else np.diag(np.sqrt(drift)))[design.membership]
+        steps = steps[:, steps.any(axis=0)]
+        drifting = _covariates(
+            design, np.hstack([directions, steps]), np.append(precisions, [1.0] * steps.shape[1])
+        )
+        starts = np.zeros((len(rows), len(drifting.values)))
         return cls(
-            Cells(rows.counts, rows.sizes, np.full(len(rows), -1), np.zeros((len(rows), p))),
-            Covariates(values, precision, np.concatenate([np.zeros(given), precisions])),
+            Cells(rows.counts, rows.sizes, np.full(len(rows), -1), starts),
+            _covariates(design, directions, precisions),
+            drift,
+            drifting,
             design.membership,
-            given > 0,
+            design.covariates.size > 0,
         )
 
     def __len__(self) -> int:
@@ -73,20 +81,33 @@ class Data:
         sets: Ints | None = None,
         comparisons: Ints = _NO_COMPARISONS,
         tilts: Floats = _NO_TILTS,
-        tolerance: float | None = None,
     ) -> Reduced:
         """`reduce_rows`, by default with a set for each group.
 
         The last Newton step gains less than `tolerance`, and leaves about its square to gain. The
         user's covariates, with their wide prior, need the tighter one.
         """
+        covariates = self.covariates if sets is None else self.drifting
         sets = self.membership if sets is None else sets
-        tolerance = tolerance or (0.02 if self.adjusted else 0.3)
+        tolerance = 0.005 if self.adjusted else 0.3
         out = Reduced(
             np.empty((len(self), sets.max() + 1, SLOTS, WIDTH)),
             np.empty((len(self), len(comparisons), WIDTH)),
             np.empty((len(self), WIDTH)),
-            np.empty_like(self.cells.starts),
+            np.zeros_like(self.cells.starts),
         )
-        reduce_rows(self.cells, self.covariates, sets, comparisons, nodes, tilts, tolerance, out)
+        reduce_rows(
+            self.cells, covariates, sets, comparisons, self.drift, nodes, tilts, tolerance, out
+        )
         return out
+
+
+def _covariates(design: Design, directions: Floats, precisions: Floats) -> Covariates:
+    """The user's come first, with Zellner's prior, which does not depend on their coding."""
+    n, given = design.covariates.shape
+    p = given + len(precisions)
+    centred = design.covariates - design.covariates.mean(axis=0)
+    values, precision = np.zeros((p, n + -n % WIDTH)), np.zeros((p, p))
+    values[:, :n] = np.hstack([design.covariates, directions]).T
+    precision[:given, :given] = centred.T @ centred * given / (n * _COVARIATE_SCALE**2)
+    return Covariates(values, precision, np.concatenate([np.zeros(given), precisions]))

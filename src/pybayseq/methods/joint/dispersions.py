@@ -15,8 +15,8 @@ from pybayseq.methods.joint.data import Data
 
 GRID = np.linspace(LOG_DISPERSIONS[0], LOG_DISPERSIONS[-1], FINE)
 _LEARNED_FROM = 5000  # rows
-_ROWS_PER_KNOT, _MOST_KNOTS = 300, 12
-_SMOOTHING = 0.11  # standard deviation, in log dispersion, of the blur after each EM step
+_ROWS_PER_KNOT, _MOST_KNOTS, _BINS_PER_KNOT = 300, 12, 6
+_SMOOTHING = 0.04  # standard deviation, in log dispersion, of the blur after each EM step
 _BORROWED = 20  # features' worth of its neighbours' distribution that each knot gets
 _STRIDE = 0.9  # each step goes this much further than EM would; up to 1 is stable
 _ROUNDS, _SLOW_DF = 20, 10
@@ -33,9 +33,7 @@ def likelihoods(data: Data, pool: Pool) -> Floats:
     def work(block: slice) -> None:
         part = data[block]
         kernels.size_terms(part.cells.counts, part.cells.dropped, _table(), out[block])
-        found = part.reduce(
-            np.tile(LOG_DISPERSIONS, (len(part), 1)), tilts=out[block], tolerance=2.0
-        )
+        found = part.reduce(np.tile(LOG_DISPERSIONS, (len(part), 1)), tilts=out[block])
         out[block] += found.values
         part.cells.starts[:] = found.starts
 
@@ -64,16 +62,17 @@ class DispersionPrior:
 
         With few degrees of freedom each step moves little, so there are more steps and less blur.
         """
-        logs, levels, repeats = (
-            logs[:_LEARNED_FROM],
-            levels[:_LEARNED_FROM],
-            repeats[:_LEARNED_FROM],
-        )
+        order = levels[:_LEARNED_FROM].argsort(kind="stable")
+        logs, levels, repeats = logs[order], levels[order], repeats[order]
         count = int(np.clip(len(levels) // _ROWS_PER_KNOT, 2, _MOST_KNOTS))
         knots = np.quantile(levels, np.linspace(0.02, 0.98, count)) + 1e-9 * np.arange(count)
-        places = np.interp(levels, knots, np.arange(count))
+        # Rows of like abundance form a bin, whose prior is a blend of two knots'.
+        ends = np.linspace(0, len(levels), min(_BINS_PER_KNOT * count, len(levels)) + 1).astype(int)
+        places = np.interp(levels[(ends[:-1] + ends[1:]) // 2], knots, np.arange(count))
+        blends = np.maximum(1 - np.abs(places[:, None] - np.arange(count)), 0)
         fine = logs @ lagrange(np.linspace(0, WIDTH - 1, FINE))
-        fine = np.exp(np.maximum(fine - fine.max(axis=1, keepdims=True), -200))
+        fine -= fine.max(axis=1, keepdims=True)
+        np.exp(np.maximum(fine, -200, out=fine), out=fine)
         slowness = 1 + _SLOW_DF / df
         spill = _SMOOTHING**2 / slowness / (2 * (GRID[1] - GRID[0]) ** 2)
         blur = spill * (np.eye(FINE, k=1) + np.eye(FINE, k=-1))
@@ -81,7 +80,7 @@ class DispersionPrior:
         near = np.exp(-np.abs(np.subtract.outer(np.arange(count), np.arange(count))))
         weights = np.full((count, FINE), 1 / FINE)
         for _ in range(round(_ROUNDS * slowness)):
-            counts = kernels.expected_counts(fine, repeats, places, weights).reshape(count, FINE)
+            counts = blends.T @ kernels.expected_counts(fine, repeats, ends, blends @ weights)
             counts += (_BORROWED * _shares(near @ counts) + 0.1 / FINE) / slowness
             shares = _shares(counts)
             weights = _shares((shares * (shares / weights) ** _STRIDE) @ blur)

@@ -12,7 +12,7 @@ from pybayseq.kernels.pool import Pool, block_size
 from pybayseq.methods.joint.data import Data
 from pybayseq.methods.joint.many import PatternFit, build_sets, ranks_of
 from pybayseq.methods.joint.model import Model
-from pybayseq.methods.joint.weights import learn_weights
+from pybayseq.methods.joint.weights import Weights, learn_weights, with_dips_if_needed
 from pybayseq.methods.pattern_columns import index_sets
 from pybayseq.model.patterns import pattern_names
 from pybayseq.model.posteriors import Posteriors
@@ -47,8 +47,15 @@ def fit_listed(
     )
     sample = np.concatenate(pool.map("sizes of effects", evaluate, sampled, step))
     fixed = None if fixed is None else fixed[order]
-    flat = sample.reshape(sampled, -1)[:, COMPONENTS - 1 :]
-    _, components = learn_weights(flat, model.repeats[:sampled], COMPONENTS, pool, fixed)
+    repeats = model.repeats[:sampled]
+
+    def learn(count: int) -> Weights:
+        flat = sample[:, :, :count].reshape(sampled, -1)[:, count - 1 :]
+        return learn_weights(flat, repeats, count, pool, fixed)
+
+    components = with_dips_if_needed(
+        learn(COMPONENTS), lambda: learn(len(SCALES)), repeats.sum()
+    ).sizes
     needed[:] = components > _UNUSED
     needed[len(SCALES) - 1] = True  # the widest stays, for effects larger than any in the sample
     components = components * needed / (components @ needed)
@@ -59,7 +66,7 @@ def fit_listed(
         values[block] = (sample[block] if block.stop <= sampled else evaluate(block)) @ components
 
     pool.map("patterns", mix, len(model), step)
-    priors = learn_weights(values, model.repeats, 1, pool)[0] if fixed is None else fixed
+    priors = learn_weights(values, model.repeats, 1, pool).patterns if fixed is None else fixed
     apart = (
         (patterns[order][:, :, None] != patterns[order][:, None, :])
         .reshape(len(patterns), -1)
@@ -70,7 +77,7 @@ def fit_listed(
     def conclude(block: slice) -> None:
         part = (values[block] + 1e-300) * priors
         if fixed is None:
-            part[:, 0] += values[block, 0] * (1 - priors[0]) * model.restraint[block]
+            part[:, 0] *= model.restrained(priors[0], block) / priors[0]
         part /= part.sum(axis=1, keepdims=True)
         alike[block], values[block, order] = part[:, 0], part
         ranks[block] = ranks_of(

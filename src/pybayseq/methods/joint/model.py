@@ -1,7 +1,6 @@
 """What method `joint` learns before it looks at patterns, and how that is stored."""
 
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
@@ -32,7 +31,7 @@ class Model:
     def learn(
         cls, rows: Rows, design: Design, structure: Structure, outliers: bool, pool: Pool
     ) -> "Model":
-        data = Data.of(rows, design, structure.directions, structure.precisions)
+        data = Data.of(rows, design, structure)
         logs = dispersions.likelihoods(data, pool)
         prior = DispersionPrior.learn(
             logs, data.abundance, rows.repeats, len(design.membership), design.residual_df
@@ -43,7 +42,8 @@ class Model:
 
     @classmethod
     def restore(cls, rows: Rows, design: Design, state: dict[str, Array], pool: Pool) -> "Model":
-        data = Data.of(rows, design, state["directions"], state["precisions"])
+        shared = state["directions"], state["precisions"], state["drift"]
+        data = Data.of(rows, design, Structure(np.zeros(len(design.membership)), *shared))
         logs = dispersions.likelihoods(data, pool)
         dropped = np.empty(len(rows), np.int64)
         dropped[rows.kind[rows.kind >= 0]] = state["dropped"][rows.kind >= 0]
@@ -55,6 +55,7 @@ class Model:
         return {
             "directions": structure.directions,
             "precisions": structure.precisions,
+            "drift": structure.drift,
             "dropped": self.spread(self.data.cells.dropped, -1),
             "knots": self.prior.knots,
             "dispersion_weights": self.prior.weights,
@@ -65,14 +66,15 @@ class Model:
         data = self.data[block]
         return data, *self.prior.nodes(data, self.likelihoods[block], copies)
 
-    @cached_property
-    def restraint(self) -> Floats:
-        """Added to each row's learned prior odds against a difference: 16 / (total count)^2.
+    def restrained(self, alike: float, block: slice = slice(None)) -> Floats:
+        """Each row's prior weight of no difference, beside 1 - `alike` for a difference.
 
-        A few reads can hold almost no evidence. Where most features differ, such rows would
-        otherwise be called on the prior alone; from 20 reads this changes next to nothing.
+        A few reads can hold almost no evidence, so where most features differ such rows would be
+        called on the prior alone. They get up to 16 / (total count)^2 more; from 20 reads, or where
+        under half the features differ, that is next to nothing.
         """
-        return np.asarray(16 / np.maximum(row_sums(self.data.cells.counts), 1) ** 2)
+        reads = np.maximum(row_sums(self.data.cells.counts[block]), 1)
+        return np.asarray(alike + max(1 - 2 * alike, 0) * 16 / reads**2)
 
     def spread(self, values: Array, missing: object = np.nan) -> Array:
         """From rows to features."""

@@ -6,7 +6,7 @@ import numpy as np
 
 from pybayseq.arrays import Floats, Ints, row_sums
 from pybayseq.kernels.joint import difference
-from pybayseq.kernels.joint.grids import MIXING, SHAPES
+from pybayseq.kernels.joint.grids import COMPONENTS, MIXING, NORMALS, SHAPES
 from pybayseq.kernels.lanes import WIDTH
 from pybayseq.kernels.pool import Pool, block_size
 from pybayseq.methods.joint.data import Data
@@ -63,15 +63,21 @@ def _refit(data: Data, nodes: Floats, weights: Floats, profiles: Floats) -> None
     profiles[rows, :WIDTH] = (top[:, 0] + np.log(row_sums(np.exp(values - top)))).reshape(-1, WIDTH)
 
 
-def component_likelihoods(profiles: Floats, pool: Pool) -> tuple[Floats, Floats]:
-    """For one pair: the likelihood of no difference, and (down, up) x those of `MIXING` x rows."""
-    alike, apart = np.empty(len(profiles)), np.empty((2, len(MIXING), len(profiles)))
+def _mixing(components: int) -> Floats:
+    """The first components x the shapes that they are made of."""
+    return MIXING[:components, : SHAPES if components > COMPONENTS else len(NORMALS)]
+
+
+def component_likelihoods(profiles: Floats, components: int, pool: Pool) -> tuple[Floats, Floats]:
+    """For one pair: the likelihood of no difference, and (down, up) x components x rows."""
+    alike, apart = np.empty(len(profiles)), np.empty((2, components, len(profiles)))
+    mixing = _mixing(components)
 
     def work(block: slice) -> None:
-        shapes = np.empty((block.stop - block.start, 2, SHAPES))
+        shapes = np.empty((block.stop - block.start, 2, mixing.shape[1]))
         difference.shape_likelihoods(profiles[block], alike[block], shapes)
         for way in range(2):
-            apart[way, :, block] = np.maximum(MIXING @ shapes[:, way].T, 1e-200)
+            np.maximum(mixing @ shapes[:, way].T, 1e-200, out=apart[way, :, block])
 
     pool.map("differences", work, len(alike), block_size(300))
     return alike, apart
@@ -82,10 +88,8 @@ def summarize(profiles: Floats, effects: Floats, pool: Pool, threshold: float = 
 
     `effects` is `PatternFit.effects`.
     """
-    out, weights = (
-        np.empty((len(profiles), difference.SUMMARY)),
-        effects.sum(axis=0) @ MIXING[: effects.shape[1]],
-    )
+    out = np.empty((len(profiles), difference.SUMMARY))
+    weights = effects.sum(axis=0) @ _mixing(effects.shape[1])
 
     def work(block: slice) -> None:
         part = np.ascontiguousarray(profiles[block])

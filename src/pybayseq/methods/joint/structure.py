@@ -29,13 +29,17 @@ class Structure:
     directions: Floats
     """Samples x covariates, each with a Normal coefficient for every feature."""
     precisions: Floats
-    """Of those coefficients, in units of 1 / dispersion."""
-    shared: int = 0
-    """How many of the covariates are directions of shared variation."""
+    """Of those coefficients, in units of 1 + 1 / dispersion."""
+    drift: Floats
+    """The variance that unseen directions add to each group's log rate, in the inverse units."""
     within: float = 0.0
     """Their share of the variance between replicates."""
     between: float = 0.0
     """The share of the typical squared difference between groups that was put down to them."""
+
+    @classmethod
+    def of_sizes(cls, shifts: Floats, groups: int) -> "Structure":
+        return cls(shifts, np.empty((len(shifts), 0)), np.empty(0), np.zeros(groups))
 
 
 def find_structure(rows: Rows, design: Design, *, sizes: bool, shared: bool) -> Structure:
@@ -44,7 +48,7 @@ def find_structure(rows: Rows, design: Design, *, sizes: bool, shared: bool) -> 
     chosen = np.flatnonzero(means >= _LEAST_MEAN)[:_MOST_ROWS]
     chosen = chosen[: len(chosen) // WIDTH * WIDTH]
     if len(chosen) < _FEWEST_ROWS or not (sizes or shared):
-        return Structure(np.zeros(n), np.empty((n, 0)), np.empty(0))
+        return Structure.of_sizes(np.zeros(n), k)
     logs = np.log((rows.counts[chosen] + 0.5) / rows.sizes_of(chosen))
     moderate = _Moderator(np.log(means[chosen]), df)
 
@@ -77,18 +81,17 @@ def find_structure(rows: Rows, design: Design, *, sizes: bool, shared: bool) -> 
     shifts = offset * noise + found[:, 0] if sizes else np.zeros(n)
     shifts -= shifts.mean()
     if not len(excess):
-        return Structure(shifts, np.empty((n, 0)), np.empty(0))
+        return Structure.of_sizes(shifts, k)
 
-    inside = design.matrix[:, :k]
-    apart = (inside[:, 1:] - 0.5) * norms if k == 2 else inside / np.sqrt(noise**-2 @ inside)
+    errors = np.tile(norms**2 / 2, 2) if k == 2 else 1 / (noise**-2 @ design.matrix[:, :k])
     unexplained = max(float(np.mean([fit.unexplained for fit in fits])), 1e-3)
     # The count model scales these effects by the dispersion, which leaves out the counting noise.
     biological = max(1 - np.median(1 / (means[chosen] * variances)), _LEAST_BIOLOGICAL)
     return Structure(
         shifts,
-        np.hstack([axes * noise[:, None] + found[:, 1:], apart]),
-        biological / np.append(excess, [unexplained] * apart.shape[1]),
-        len(excess),
+        axes * noise[:, None] + found[:, 1:],
+        biological / excess,
+        errors * unexplained / biological,
         float(excess.sum() / (excess.sum() + df)),
         float(np.mean([fit.explained for fit in fits])),
     )

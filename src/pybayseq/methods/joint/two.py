@@ -3,13 +3,13 @@
 import numpy as np
 
 from pybayseq.arrays import Floats, Ints
-from pybayseq.kernels.joint.grids import COMPONENTS, SCALES
+from pybayseq.kernels.joint.grids import COMPONENTS, MIXING, SCALES
 from pybayseq.kernels.pool import Pool
 from pybayseq.methods.joint.many import PatternFit
 from pybayseq.methods.joint.model import Model
 from pybayseq.methods.joint.pairs import component_likelihoods
-from pybayseq.methods.joint.weights import learn_weights
-from pybayseq.methods.mixture import newton_weights
+from pybayseq.methods.joint.weights import Weights, learn_weights, with_dips_if_needed
+from pybayseq.methods.mixture import Mixture
 from pybayseq.model.patterns import pattern_names
 from pybayseq.model.posteriors import Posteriors
 
@@ -26,7 +26,7 @@ def fit_two(
     pool: Pool,
 ) -> PatternFit:
     order = patterns[:, 1]  # a user may list the difference first
-    alike, apart = component_likelihoods(profiles, pool)
+    alike, apart = component_likelihoods(profiles, len(MIXING), pool)
     sample = slice(_LEARNED_FROM)
     priors, effects = _learn(
         alike[sample],
@@ -35,7 +35,8 @@ def fit_two(
         None if fixed is None else fixed[order],
         pool,
     )
-    values = _posteriors(alike, apart, priors, effects, model.restraint if fixed is None else 0)
+    none = priors[0] if fixed is not None else model.restrained(priors[0])
+    values = _posteriors(none * alike, priors[1] * _mixed(apart, effects))
     named = dict(zip(pattern_names(patterns, groups), priors[order].tolist(), strict=True))
     ranks = np.empty((0, 2), np.int64)  # the pair's own columns give its order
     return PatternFit(Posteriors(patterns, values[:, order]), values[:, 0], ranks, effects, named)
@@ -46,10 +47,11 @@ def alike_alone(model: Model, profiles: Floats, effects: Floats, pool: Pool) -> 
 
     Only the share that differs is learned for the pair.
     """
-    alike, apart = component_likelihoods(profiles, pool)
-    likelihoods = np.column_stack([alike, _mixed(apart, effects)])
-    priors, _ = learn_weights(likelihoods[:_LEARNED_FROM], model.repeats[:_LEARNED_FROM], 1, pool)
-    return _posteriors(alike, apart, priors, effects, model.restraint)[:, 0]
+    alike, halves = component_likelihoods(profiles, effects.shape[1], pool)
+    apart = _mixed(halves, effects)
+    sample = np.column_stack([alike, apart])[:_LEARNED_FROM]
+    priors = learn_weights(sample, model.repeats[:_LEARNED_FROM], 1, pool).patterns
+    return _posteriors(model.restrained(priors[0]) * alike, priors[1] * apart)[:, 0]
 
 
 def _mixed(apart: Floats, effects: Floats) -> Floats:
@@ -57,10 +59,7 @@ def _mixed(apart: Floats, effects: Floats) -> Floats:
     return np.asarray(effects[0] @ down + effects[1] @ up)
 
 
-def _posteriors(
-    alike: Floats, apart: Floats, priors: Floats, effects: Floats, restraint: Floats | float
-) -> Floats:
-    alike, apart = alike * (priors[0] + priors[1] * restraint), priors[1] * _mixed(apart, effects)
+def _posteriors(alike: Floats, apart: Floats) -> Floats:
     return np.asarray(np.column_stack([alike, apart]) / (alike + apart)[:, None])
 
 
@@ -71,20 +70,18 @@ def _learn(
 
     Humps let the penalty explain away real small effects, so they must earn their place by far.
     """
+    columns = np.vstack([alike, (apart[0, :COMPONENTS] + apart[1, :COMPONENTS]) / 2])
+    first = learn_weights(columns.T, repeats, COMPONENTS, pool, fixed)
+    each_way = first.patterns[0] * alike + first.patterns[1] * (first.sizes @ apart[:, :COMPONENTS])
+    ways, _ = Mixture(each_way.T, repeats, pool).newton(np.full(2, _EACH_WAY))
+    columns = np.vstack([alike, ways[0] * apart[0] + ways[1] * apart[1]])
 
-    def given(
-        ways: Floats, count: int, start: tuple[Floats, Floats] | None
-    ) -> tuple[Floats, Floats, float]:
-        columns = np.vstack([alike, ways[0] * apart[0, :count] + ways[1] * apart[1, :count]])
-        priors, sizes = learn_weights(columns.T, repeats, count, pool, fixed, start)
-        return priors, sizes, repeats @ np.log(np.append(priors[0], priors[1] * sizes) @ columns)
+    def refit(count: int) -> Weights:
+        return learn_weights(columns[: 1 + count].T, repeats, count, pool, fixed, first)
 
-    priors, sizes, _ = given(np.array([0.5, 0.5]), COMPONENTS, None)
-    each_way = priors[0] * alike + priors[1] * (sizes @ apart[:, :COMPONENTS])
-    ways = newton_weights(each_way.T, repeats, np.full(2, _EACH_WAY))
-    priors, sizes, usual = given(ways, COMPONENTS, (priors, sizes))
-    with_humps = np.append(0.9 * sizes, np.full(len(SCALES), 0.1 / len(SCALES)))
-    humped = given(ways, len(with_humps), (priors, with_humps))
-    if humped[2] - usual > 4 * np.log(repeats.sum()):
-        priors, sizes, _ = humped
-    return priors, np.outer(ways, sizes)
+    best, humped = refit(COMPONENTS), refit(len(MIXING))
+    if humped.log_likelihood - best.log_likelihood > 6 * np.log(repeats.sum()):
+        best = humped
+    else:
+        best = with_dips_if_needed(best, lambda: refit(len(SCALES)), repeats.sum())
+    return best.patterns, np.outer(ways, best.sizes)

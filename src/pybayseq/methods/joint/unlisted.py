@@ -43,7 +43,7 @@ def fit_unlisted(model: Model, k: int, order: Sequence[int] | None, pool: Pool) 
 
     def work(block: slice) -> None:
         levels, totals, shares, paths, path_values = lattice.sums(block, weights, search=True)
-        none = totals[:, 0] * (alike + (1 - alike) * model.restraint[block])
+        none = totals[:, 0] * model.restrained(alike, block)
         whole = (none + totals[:, 1:] @ scales)[:, None]
         values[block] = np.column_stack([none, path_values @ scales]) / whole
         joined = values[block, :1] + (scales @ shares) @ together / whole
@@ -112,7 +112,7 @@ class _Lattice:
                 self.block,
             )
             totals, shares = (np.concatenate(part) for part in zip(*parts, strict=True))
-            top, scales = learn_weights(
+            top, scales, _ = learn_weights(
                 totals / totals.max(axis=1, keepdims=True), repeats, len(SCALES), pool
             )
             scales *= top[1]

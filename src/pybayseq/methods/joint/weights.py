@@ -1,10 +1,20 @@
 """Learn the prior of the patterns and of the sizes of effects."""
 
+from collections.abc import Callable
+from typing import NamedTuple
+
 import numpy as np
 
 from pybayseq.arrays import Floats
 from pybayseq.kernels.pool import Pool
-from pybayseq.methods.mixture import Mixture, maximize, newton_weights
+from pybayseq.methods.mixture import Mixture, maximize
+
+
+class Weights(NamedTuple):
+    patterns: Floats
+    sizes: Floats
+    """Of the components."""
+    log_likelihood: float
 
 
 def learn_weights(
@@ -13,8 +23,8 @@ def learn_weights(
     components: int,
     pool: Pool,
     fixed: Floats | None = None,
-    start: tuple[Floats, Floats] | None = None,
-) -> tuple[Floats, Floats]:
+    start: Weights | None = None,
+) -> Weights:
     """The patterns' and the components' weights, by penalised maximum likelihood.
 
     Column 0 of `likelihoods` is no difference, and the rest are patterns x components. `fixed` are
@@ -26,25 +36,44 @@ def learn_weights(
     `start`, stands in for the first fit.
     """
     extra, count = np.sqrt(repeats.sum()), (likelihoods.shape[1] - 1) // components
-    mixture = None if count == 1 and fixed is None else Mixture(likelihoods, repeats, pool)
+    mixture = Mixture(likelihoods, repeats, pool)
 
-    def solve(alike: float, start: Floats | None) -> tuple[Floats, Floats]:
-        if mixture is not None:
+    def solve(alike: float, start: Weights | None) -> Weights:
+        if count > 1 or fixed is not None:
             return _product_weights(mixture, count, components, alike, fixed)
-        weights = newton_weights(
-            likelihoods, repeats, np.append(alike, [1 / components] * components), start
+        first = None
+        if start is not None:
+            sizes = np.append(start.sizes, [0] * components)[:components] + 0.1 / repeats.sum()
+            first = np.append(start.patterns[0], start.patterns[1] * sizes / sizes.sum())
+        weights, fit = mixture.newton(np.append(alike, [1 / components] * components), first)
+        return Weights(
+            np.array([weights[0], weights[1:].sum()]), weights[1:] / weights[1:].sum(), fit
         )
-        return np.array([weights[0], weights[1:].sum()]), weights[1:] / weights[1:].sum()
 
     if fixed is not None:
         return solve(extra, None)
-    patterns, sizes = start or solve(extra, None)
-    return solve(extra / max(patterns[0], 0.4), np.append(patterns[0], patterns[1] * sizes))
+    start = start or solve(extra, None)
+    return solve(extra / max(start.patterns[0], 0.4), start)
+
+
+def with_dips_if_needed(dipped: Weights, plain: Callable[[], Weights], features: float) -> Weights:
+    """`dipped`, or the `plain` weights with zeros for the dips.
+
+    A dip lets the penalty count the smallest effects as none, which makes low probabilities too
+    low. So dips must fit better by log(features), unless most features differ: then "none" and
+    "small" cannot be told apart, and the cautious answer stands.
+    """
+    if dipped.patterns[0] < 0.5:
+        return dipped
+    other = plain()
+    if dipped.log_likelihood - other.log_likelihood > np.log(features):
+        return dipped
+    return other._replace(sizes=np.append(other.sizes, 0 * other.sizes))
 
 
 def _product_weights(
     mixture: Mixture, count: int, components: int, alike: float, fixed: Floats | None
-) -> tuple[Floats, Floats]:
+) -> Weights:
     """By EM on three distributions: a difference or none, then its pattern, and its component.
 
     Each pattern has one pseudo-feature, and the components share one.
@@ -59,11 +88,14 @@ def _product_weights(
         learned = np.append(weights[0], weights[1] * weights[2:-components])
         return learned if fixed is None else fixed, weights[-components:]
 
+    def expect(patterns: Floats, sizes: Floats) -> tuple[Floats, float]:
+        return mixture.expect(np.append(patterns[0], np.outer(patterns[1:], sizes)))
+
     def step(weights: Floats) -> tuple[Floats, float]:
-        patterns, sizes = unpack(weights := shares(weights))
-        expected, objective = mixture.expect(np.append(patterns[0], np.outer(patterns[1:], sizes)))
+        expected, objective = expect(*unpack(weights := shares(weights)))
         table = expected[1:].reshape(count, components)
         counts = np.concatenate([[expected[0], table.sum()], table.sum(axis=1), table.sum(axis=0)])
         return shares(counts + extra), objective + extra @ np.log(weights)
 
-    return unpack(maximize(step, shares(np.ones(len(extra))), 1e-7))
+    best = unpack(maximize(step, shares(np.ones(len(extra))), 1e-7))
+    return Weights(*best, expect(*best)[1])
