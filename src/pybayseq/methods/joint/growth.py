@@ -8,10 +8,11 @@ import numpy as np
 
 from pybayseq.arrays import Floats
 from pybayseq.kernels.joint.difference import STRETCH
-from pybayseq.kernels.joint.grids import SCALES
+from pybayseq.kernels.joint.grids import COMPONENTS
 from pybayseq.kernels.pool import Pool
 from pybayseq.methods.joint.model import Model
 from pybayseq.methods.joint.pairs import component_likelihoods
+from pybayseq.methods.joint.weights import USUAL
 from pybayseq.methods.mixture import Mixture
 
 _GROWTHS = (0.0, 0.25, 0.5)  # at the last, effects are in proportion to the replicates' spread
@@ -33,12 +34,12 @@ def stretch(profiles: Floats, relative: Floats, growth: float) -> None:
 def learn_growth(model: Model, profiles: Floats, relative: Floats, pool: Pool) -> float:
     """The one that fits a sample of rows best, if that beats none by log(features)."""
     sample, repeats = profiles[:_LEARNED_FROM].copy(), model.repeats[:_LEARNED_FROM]
-    extra = np.append(np.sqrt(repeats.sum()), [1 / len(SCALES)] * len(SCALES))
+    extra = np.append(np.sqrt(repeats.sum()), [1 / len(USUAL)] * len(USUAL))
     fits, weights = [], None
     for growth in _GROWTHS:
         stretch(sample, relative[:_LEARNED_FROM], growth)
-        alike, apart = component_likelihoods(sample, len(SCALES), pool)
-        mixture = Mixture(np.vstack([alike, apart.mean(axis=0)]).T, repeats, pool)
+        alike, apart = component_likelihoods(sample, COMPONENTS, pool)
+        mixture = Mixture(np.vstack([alike, apart[:, USUAL].mean(axis=0)]).T, repeats, pool)
         weights, fit = mixture.newton(extra, weights)
         fits.append(fit)
         if fit < max(fits):

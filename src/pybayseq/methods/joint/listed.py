@@ -12,7 +12,7 @@ from pybayseq.kernels.pool import Pool, block_size
 from pybayseq.methods.joint.data import Data
 from pybayseq.methods.joint.many import PatternFit, build_sets, ranks_of
 from pybayseq.methods.joint.model import Model
-from pybayseq.methods.joint.weights import Weights, learn_weights, with_dips_if_needed
+from pybayseq.methods.joint.weights import Weights, choose_sizes, learn_weights
 from pybayseq.methods.pattern_columns import index_sets
 from pybayseq.model.patterns import pattern_names
 from pybayseq.model.posteriors import Posteriors
@@ -49,13 +49,11 @@ def fit_listed(
     fixed = None if fixed is None else fixed[order]
     repeats = model.repeats[:sampled]
 
-    def learn(count: int) -> Weights:
-        flat = sample[:, :, :count].reshape(sampled, -1)[:, count - 1 :]
-        return learn_weights(flat, repeats, count, pool, fixed)
+    def learn(chosen: Ints) -> Weights:
+        flat = sample[:, :, chosen].reshape(sampled, -1)[:, len(chosen) - 1 :]
+        return learn_weights(flat, repeats, len(chosen), pool, fixed)
 
-    components = with_dips_if_needed(
-        learn(COMPONENTS), lambda: learn(len(SCALES)), repeats.sum()
-    ).sizes
+    components = choose_sizes(learn, COMPONENTS, repeats.sum()).sizes
     needed[:] = components > _UNUSED
     needed[len(SCALES) - 1] = True  # the widest stays, for effects larger than any in the sample
     components = components * needed / (components @ needed)

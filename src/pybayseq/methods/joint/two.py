@@ -3,12 +3,12 @@
 import numpy as np
 
 from pybayseq.arrays import Floats, Ints
-from pybayseq.kernels.joint.grids import COMPONENTS, MIXING, SCALES
+from pybayseq.kernels.joint.grids import MIXING
 from pybayseq.kernels.pool import Pool
 from pybayseq.methods.joint.many import PatternFit
 from pybayseq.methods.joint.model import Model
 from pybayseq.methods.joint.pairs import component_likelihoods
-from pybayseq.methods.joint.weights import Weights, learn_weights, with_dips_if_needed
+from pybayseq.methods.joint.weights import USUAL, Weights, choose_sizes, learn_weights
 from pybayseq.methods.mixture import Mixture
 from pybayseq.model.patterns import pattern_names
 from pybayseq.model.posteriors import Posteriors
@@ -66,22 +66,17 @@ def _posteriors(alike: Floats, apart: Floats) -> Floats:
 def _learn(
     alike: Floats, apart: Floats, repeats: Floats, fixed: Floats | None, pool: Pool
 ) -> tuple[Floats, Floats]:
-    """The patterns' priors and `PatternFit.effects`: sizes, then directions, then sizes again.
-
-    Humps let the penalty explain away real small effects, so they must earn their place by far.
-    """
-    columns = np.vstack([alike, (apart[0, :COMPONENTS] + apart[1, :COMPONENTS]) / 2])
-    first = learn_weights(columns.T, repeats, COMPONENTS, pool, fixed)
-    each_way = first.patterns[0] * alike + first.patterns[1] * (first.sizes @ apart[:, :COMPONENTS])
+    """The patterns' priors and `PatternFit.effects`: sizes, then directions, then sizes again."""
+    usual = apart[:, USUAL]
+    first = learn_weights(np.vstack([alike, usual.mean(axis=0)]).T, repeats, len(USUAL), pool, fixed)
+    each_way = first.patterns[0] * alike + first.patterns[1] * (first.sizes @ usual)
     ways, _ = Mixture(each_way.T, repeats, pool).newton(np.full(2, _EACH_WAY))
-    columns = np.vstack([alike, ways[0] * apart[0] + ways[1] * apart[1]])
+    columns = np.vstack([alike, np.tensordot(ways, apart, 1)])
 
-    def refit(count: int) -> Weights:
-        return learn_weights(columns[: 1 + count].T, repeats, count, pool, fixed, first)
+    def learn(chosen: Ints) -> Weights:
+        sizes = 0.9 * np.bincount(USUAL, first.sizes, len(MIXING))[chosen] + 0.1 / len(chosen)
+        likelihoods, start = columns[np.append(0, 1 + chosen)].T, first._replace(sizes=sizes)
+        return learn_weights(likelihoods, repeats, len(chosen), pool, fixed, start)
 
-    best, humped = refit(COMPONENTS), refit(len(MIXING))
-    if humped.log_likelihood - best.log_likelihood > 6 * np.log(repeats.sum()):
-        best = humped
-    else:
-        best = with_dips_if_needed(best, lambda: refit(len(SCALES)), repeats.sum())
+    best = choose_sizes(learn, len(MIXING), repeats.sum())
     return best.patterns, np.outer(ways, best.sizes)

@@ -5,9 +5,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pybayseq.arrays import Floats
+from pybayseq.arrays import Floats, Ints
+from pybayseq.kernels.joint.grids import COMPONENTS, MIXING, SCALES
 from pybayseq.kernels.pool import Pool
 from pybayseq.methods.mixture import Mixture, maximize
+
+# The usual components are plain, but for the narrowest, whose middle cannot be told from no
+# difference. Further dips, and still more humps, let the penalty count real small effects as none,
+# which makes low probabilities too low. So each family must fit better by so many log(features).
+USUAL = np.array([len(SCALES), *range(1, len(SCALES))])
+_FAMILIES = [(USUAL, 0), (np.arange(COMPONENTS), 1), (np.arange(len(MIXING)), 7)]
 
 
 class Weights(NamedTuple):
@@ -41,10 +48,7 @@ def learn_weights(
     def solve(alike: float, start: Weights | None) -> Weights:
         if count > 1 or fixed is not None:
             return _product_weights(mixture, count, components, alike, fixed)
-        first = None
-        if start is not None:
-            sizes = np.append(start.sizes, [0] * components)[:components] + 0.1 / repeats.sum()
-            first = np.append(start.patterns[0], start.patterns[1] * sizes / sizes.sum())
+        first = start and np.append(start.patterns[0], start.patterns[1] * start.sizes)
         weights, fit = mixture.newton(np.append(alike, [1 / components] * components), first)
         return Weights(
             np.array([weights[0], weights[1:].sum()]), weights[1:] / weights[1:].sum(), fit
@@ -56,19 +60,11 @@ def learn_weights(
     return solve(extra / max(start.patterns[0], 0.4), start)
 
 
-def with_dips_if_needed(dipped: Weights, plain: Callable[[], Weights], features: float) -> Weights:
-    """`dipped`, or the `plain` weights with zeros for the dips.
-
-    A dip lets the penalty count the smallest effects as none, which makes low probabilities too
-    low. So dips must fit better by log(features), unless most features differ: then "none" and
-    "small" cannot be told apart, and the cautious answer stands.
-    """
-    if dipped.patterns[0] < 0.5:
-        return dipped
-    other = plain()
-    if dipped.log_likelihood - other.log_likelihood > np.log(features):
-        return dipped
-    return other._replace(sizes=np.append(other.sizes, 0 * other.sizes))
+def choose_sizes(learn: Callable[[Ints], Weights], components: int, features: float) -> Weights:
+    """The best of `_FAMILIES` among the first `components`; `learn` fits those it is given."""
+    fits = [(learn(chosen), chosen, bar) for chosen, bar in _FAMILIES if len(chosen) <= components]
+    best, chosen, _ = max(fits, key=lambda fit: fit[0].log_likelihood - fit[2] * np.log(features))
+    return best._replace(sizes=np.bincount(chosen, best.sizes, COMPONENTS))
 
 
 def _product_weights(
