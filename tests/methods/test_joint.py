@@ -47,6 +47,26 @@ def test_intervals_cover(own_model):
     assert 0.93 < covered[change != 0].mean() < 0.97
 
 
+def test_effects_grow_with_dispersion_only_where_they_do(own_model):
+    rng = np.random.default_rng(0)
+    groups, dispersions = np.repeat([0, 1], 4), np.exp(rng.normal(-4, 1.3, 4000))
+    change = rng.normal(0, 4 * np.sqrt(dispersions)) * (rng.random(4000) < 0.3)
+    values = datasets.draw(rng, np.exp(6 + np.outer(change, groups - 0.5)), dispersions[:, None])
+    result = fit(*datasets.labelled(values, groups))
+    assert result.outcome.learned["effect_prior"]["growth"] == 0.5
+    assert own_model[0].outcome.learned["effect_prior"]["growth"] == 0
+    assert false_share(result.table, change != 0) < 0.07
+    pd.testing.assert_frame_equal(result.contrast("B", "A"), result.table, rtol=1e-7, atol=1e-9)
+
+
+def test_effects_all_of_one_size_keep_the_stated_rate():
+    rng = np.random.default_rng(0)
+    groups, change = np.repeat([0, 1], 20), np.log(2) * rng.choice([0] * 18 + [-1, 1], 10_000)
+    means = np.exp(rng.normal(4, 1.5, (10_000, 1)) + np.outer(change, groups))
+    table = fit(*datasets.labelled(datasets.draw(rng, means, 0.05), groups)).table
+    assert false_share(table, change != 0) < 0.065
+
+
 def test_the_table_is_the_contrast_and_swapping_changes_only_signs():
     result = fit(*datasets.experiment()[:2])
     forward, back = result.contrast("B", "A"), result.contrast("A", "B")

@@ -5,10 +5,11 @@ import pytest
 
 from pybayseq.kernels.joint.grids import HUMPS, MIXING, SCALES
 from pybayseq.kernels.pool import Pool
-from pybayseq.methods.joint import dispersions, listed, pairs, unlisted
+from pybayseq.methods.joint import dispersions, pairs, unlisted
 from pybayseq.methods.joint.data import Data
 from pybayseq.methods.joint.dispersions import GRID, DispersionPrior
 from pybayseq.methods.joint.model import Model
+from pybayseq.methods.joint.scoring import Scorer
 from pybayseq.methods.joint.structure import Structure
 from pybayseq.methods.rows import Rows
 from pybayseq.model.design import Design
@@ -100,17 +101,26 @@ def test_two_groups_with_a_covariate(batch, median, level):
     assert_same_two_group_posteriors(model, weights, np.arange(-22, 14, 0.1), **covariate)
 
 
-def listed_likelihoods(model, patterns):
-    levels = np.empty((len(model), patterns.shape[1], 2))
-    out = listed._likelihoods(
-        model,
-        slice(None),
-        *listed._arrange(patterns),
-        patterns[:1],
-        np.ones(2 * len(SCALES), bool),
-        levels,
+PLAIN = np.append(SIZES_OF_EFFECTS, 0 * SCALES)
+
+
+def listed_posteriors(model, patterns):
+    scorer, block = Scorer(model, patterns), slice(None)
+    values = scorer.score(block, PLAIN) @ PLAIN
+    if scorer.needs_refits:
+        scorer.refit(block, PLAIN, np.ones(len(patterns)), values)
+    return values / values.sum(axis=1, keepdims=True)
+
+
+def assert_same_pattern_posteriors(model, weights, levels, **covariate):
+    data = model.data
+    patterns = np.array(list(_partitions((0,), data.membership.max() + 1)))
+    inputs = data.cells.sizes[0], data.membership, weights, levels, patterns
+    slow = np.array([twin.many_groups(y, *inputs, **covariate) for y in data.cells.counts])
+    slow = slow @ SIZES_OF_EFFECTS
+    np.testing.assert_allclose(
+        listed_posteriors(model, patterns), slow / slow.sum(axis=1, keepdims=True), atol=0.01
     )
-    return out[..., : len(SCALES)]
 
 
 @pytest.mark.parametrize(
@@ -124,17 +134,26 @@ def listed_likelihoods(model, patterns):
 )
 def test_many_groups(replicates, median, level):
     model, weights = make_model(replicates, median, level, rows=6)
-    data, patterns = model.data, np.array(list(_partitions((0,), len(replicates))))
-    levels = np.arange(-20, 16, 0.08)
-    slow = [
-        twin.many_groups(y, data.cells.sizes[0], data.membership, weights, levels, patterns)
-        for y in data.cells.counts
-    ]
-    fast, slow = (
-        x @ SIZES_OF_EFFECTS for x in (listed_likelihoods(model, patterns), np.array(slow))
-    )
-    fast, slow = (x / x.sum(axis=1, keepdims=True) for x in (fast, slow))
-    np.testing.assert_allclose(fast, slow, atol=0.01)
+    assert_same_pattern_posteriors(model, weights, np.arange(-20, 16, 0.08))
+
+
+@pytest.mark.parametrize(
+    ("replicates", "batch", "level"),
+    [
+        ((2, 2, 2), [0, 1, 0, 1, 0, 1], 3.0),
+        ((3, 3, 3), [0, 0, 0, 0, 1, 1, 1, 1, 1], 4.0),
+        ((3, 2, 3), [0, 0, 1, 1, 1, 0, 1, 0], 1.5),
+        ((2, 2, 2, 2), [0, 0, 0, 1, 0, 1, 1, 1], 4.0),
+    ],
+)
+def test_many_groups_with_a_covariate(replicates, batch, level):
+    model, weights = make_model(replicates, 0.05, level, rows=3, covariate=batch)
+    covariate = {
+        "covariate": np.array(batch),
+        "precision": np.var(batch) / 9,
+        "slopes": np.arange(-6, 6, 0.2),
+    }
+    assert_same_pattern_posteriors(model, weights, np.arange(-14, 12, 0.14), **covariate)
 
 
 def test_sums_over_the_graph_equal_sums_over_the_list():
@@ -143,8 +162,7 @@ def test_sums_over_the_graph_equal_sums_over_the_list():
     weights = np.ones((len(lattice.inside), len(SCALES)))
     _, totals, shares, paths, path_values = lattice.sums(slice(0, len(model)), weights, search=True)
     patterns = np.array(list(_partitions((0,), 5)))
-    expected = listed_likelihoods(model, patterns) @ SIZES_OF_EFFECTS
-    expected /= expected.sum(axis=1, keepdims=True)
+    expected = listed_posteriors(model, patterns)
     whole = (totals[:, 0] + totals[:, 1:] @ SIZES_OF_EFFECTS)[:, None]
 
     together = (

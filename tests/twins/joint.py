@@ -1,5 +1,7 @@
 """The marginal likelihoods of method `joint`, by brute force on even grids."""
 
+from itertools import product
+
 import numpy as np
 from scipy import special, stats
 
@@ -46,19 +48,20 @@ def two_groups(y, sizes, groups, weights, levels, covariate=None, precision=0.0,
     return profile[len(levels) - 1], np.array(halves)
 
 
-def many_groups(y, sizes, groups, weights, levels, patterns):
+def many_groups(
+    y, sizes, groups, weights, levels, patterns, covariate=0, precision=0.0, slopes=(0.0,)
+):
     """Patterns x scales of likelihood under the components without a dip, to one scale."""
     step = levels[1] - levels[0]
-    blurs = [
-        normal(np.subtract.outer(levels, levels), scale / np.sqrt(2)) * step for scale in SCALES
-    ]
+    blurs = normal(np.subtract.outer(levels, levels), SCALES[:, None, None] / np.sqrt(2)) * step
     out = np.zeros((len(patterns), len(SCALES)))
-    for log_dispersion, weight in zip(GRID[weights > 0], weights[weights > 0], strict=True):
-        logs = group_curves(y, sizes, groups, log_dispersion, levels)
+    for (log_dispersion, weight), slope in product(zip(GRID, weights, strict=True), slopes):
+        if weight == 0:
+            continue
+        logs = group_curves(y, sizes * np.exp(covariate * slope), groups, log_dispersion, levels)
+        weight *= np.exp(-precision * slope**2 / 2)
         for i, pattern in enumerate(patterns):
             curves = np.exp([logs[pattern == number].sum(axis=0) for number in set(pattern)])
-            for rung, blur in enumerate(blurs):
-                out[i, rung] += (
-                    weight * (curves @ blur if pattern.any() else curves).prod(axis=0).sum()
-                )
+            sums = (curves @ blurs if pattern.any() else curves).prod(axis=-2).sum(axis=-1)
+            out[i] += weight * sums
     return out / out.max()

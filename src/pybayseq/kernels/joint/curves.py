@@ -15,6 +15,7 @@ from pybayseq.kernels.jit import inline, routine
 from pybayseq.kernels.lanes import Lanes, Vectors, anywhere, maximum, minimum, splat, sqrt, where
 
 SLOTS = 4
+
 MOST_RISE = 1e10  # past this, more reads change nothing but the rounding error
 FAR_SIDE = 2.0  # a set of zeros is matched where it would have this expected count
 
@@ -75,8 +76,14 @@ def log_mass(curve: Curve) -> Lanes:
 
 @routine
 def widened(curve: Curve, power: Lanes) -> Curve:
-    """The curve to a power, which widens it, with a mass of 1."""
-    bare = Curve(curve.rise * power, curve.fall * power, curve.scale, splat(0))
+    """The curve to a power, which widens it, with a mass of 1.
+
+    For zeros it is a gamma blur of the edge, whose mean log stays in place.
+    """
+    scale = curve.scale
+    if not is_seen(curve):
+        scale *= exp(minimum(0.5 * (1 / power - 1) / curve.fall, 5)) / power
+    bare = Curve(curve.rise * power, curve.fall * power, scale, splat(0))
     return Curve(bare.rise, bare.fall, bare.scale, -log_mass(bare))
 
 

@@ -90,7 +90,7 @@ def profiles(
         log_weight = view(weights)[row]
         weight = rough_exp(log_weight)
         for pair in range(len(pairs)):
-            power, result = view(kept)[row * len(pairs) + pair], out[row, pair]
+            power, result = view(kept)[2 * (row * len(pairs) + pair)], out[row, pair]
             a = curves.widened(curves.load(view(groups), row * k + pairs[pair, 0]), power)
             b = curves.widened(curves.load(view(groups), row * k + pairs[pair, 1]), power)
             result[STRETCH] = 1

@@ -164,7 +164,7 @@ def path_sums(
     best_values, best_rest = aligned(count), aligned(states)
     for row in range(len(totals)):
         weight, best = rough_exp(view(weights)[row]), 0.0
-        pool_sets(sets, groups[row], view(kept)[row], weight, pooled, levels[row])
+        pool_sets(sets, groups[row], kept[row], weight, pooled, levels[row])
         totals[row, 0] = total(weight * rough_exp(pooled.log_mass[sets.whole]))
         for rung in _RUNGS:
             cell = weight * _densities(sets, pooled, rung, set_weights, every)

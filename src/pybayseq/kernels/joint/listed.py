@@ -81,8 +81,8 @@ def pattern_likelihoods(
     needed: Bools,
     levels: Floats,
     out: Floats,
-) -> None:
-    """Fill rows x patterns x COMPONENTS of zeros, to a scale for each row; and the `levels`.
+) -> Floats:
+    """Fill rows x patterns x COMPONENTS of zeros, and the `levels`. Returns each row's log scale.
 
     `groups` and `kept` are from `reduce_rows`. The curves treat the groups as independent, but
     covariates tie them together; so the first patterns may take their log mass from `refits`,
@@ -93,10 +93,10 @@ def pattern_likelihoods(
     members, starts, gaps, gap_starts, gap_sets = listing
     # Each of these holds the last row that needed the pattern, set or gap.
     live, set_live = np.full(count, -1), np.full(sets.groups + len(sets.halves), -1)
-    gap_live = np.full(len(gap_sets), -1)
+    gap_live, tops = np.full(len(gap_sets), -1), np.empty(len(out))
     for row in range(len(out)):
         log_weight = view(weights)[row]
-        pool_sets(sets, groups[row], view(kept)[row], rough_exp(log_weight), pooled, levels[row])
+        pool_sets(sets, groups[row], kept[row], rough_exp(log_weight), pooled, levels[row])
         peak, bar = splat(-np.inf), splat(-np.inf)
         for i in range(count):
             value = log_weight
@@ -107,7 +107,7 @@ def pattern_likelihoods(
                     value += pooled.log_mass[members[at]]
             mass[i], peak = value, maximum(peak, value)
             bar = maximum(bar, value - _DEAREST_SET * (starts[i + 1] - starts[i] - 1))
-        top, least = largest(peak), largest(bar) - _NEGLIGIBLE
+        tops[row], least = largest(peak), largest(bar) - _NEGLIGIBLE
         for i in range(count):
             if i > 0 and anywhere(mass[i] > least):
                 live[i] = row
@@ -115,7 +115,7 @@ def pattern_likelihoods(
                     set_live[members[at]] = row
                 for at in range(gap_starts[i], gap_starts[i + 1]):
                     gap_live[gaps[at]] = row
-            mass[i] = rough_exp(mass[i] - top)
+            mass[i] = rough_exp(mass[i] - tops[row])
         for c in range(out.shape[2]):
             out[row, 0, c] = total(mass[0])
         for rung in range(len(SCALES)):
@@ -140,3 +140,4 @@ def pattern_likelihoods(
                         for at in range(gap_starts[i], gap_starts[i + 1]):
                             value *= dips[gaps[at]]
                         out[row, i, len(SCALES) + rung] = total(value)
+    return tops

@@ -47,7 +47,7 @@ class Reduced(NamedTuple):
     curves: Floats
     """Rows x sets x `curves.SLOTS`, each to a scale of its own."""
     kept: Floats
-    """Rows x comparisons: the share of the precision of differences that the covariates leave."""
+    """Rows x comparisons x their sets: the share of each one's precision that covariates leave."""
     values: Floats
     """Rows: the log likelihood, integrated over flat log rates and, by Laplace's method, over the
     coefficients; less the terms log_rising(y, r) + y log r - log y!, and a constant."""
@@ -81,15 +81,18 @@ def _rescale(
 
 
 @inline
-def _unseen(sets: Ints, dropped: int, q: int, r: Lanes, scale: Vectors) -> Curve:
-    fall, expected, height = splat(0), splat(0), splat(0)
+def _unseen(x: Floats, sets: Ints, dropped: int, q: int, r: Lanes, state: State) -> Curve:
+    """The curve of a set of zeros. It also sets that set's variance and leverage."""
+    p, fall, expected, height = len(x), splat(0), splat(0), splat(0)
     for i in range(len(sets)):
         if sets[i] == q and i != dropped:
-            fall, expected = fall + r, expected + r * scale[i]
-    rate = curves.FAR_SIDE / expected
+            fall, expected = fall + r, expected + r * state.scale[i]
+    rate, state.variance[q] = curves.FAR_SIDE / expected, 1 / fall
     for i in range(len(sets)):
         if sets[i] == q and i != dropped:
-            height -= r * log1p(rate * scale[i])
+            height -= r * log1p(rate * state.scale[i])
+            for c in range(p):
+                state.leverage[q * p + c] += x[c, i] / curves.FAR_SIDE * r * rate * state.scale[i]
     return curves.unseen_curve(fall, rate, height)
 
 
@@ -140,22 +143,30 @@ def _laplace(covariates: Covariates, r: Lanes, coefficients: Vectors, factor: Ve
 
 
 @inline
-def _precision_kept(
-    compared: Ints, count: Floats, p: int, state: State, drift: Floats, unit: Lanes
-) -> Lanes:
-    """Exact for two sets, and the average for more. A set of zeros is vague already."""
-    own, extra, seen = splat(0), splat(0), 0
-    for q in compared:
-        own += state.variance[q] if count[q] > 0 else splat(1)
-        extra += drift[q] * (count[q] > 0) * unit
-        seen += count[q] > 0
+def _precisions_kept(
+    compared: Ints, p: int, state: State, drift: Floats, unit: Lanes, out: Vectors, at: int
+) -> None:
+    """Give each set a share of the variance that covariates and drift add to their differences.
+
+    The least-squares shares are exact for three sets. Two share in proportion to their own. A
+    share is negative for a set that lies between the others in a covariate.
+    """
+    m, own, whole, moved = len(compared), splat(0), splat(0), 0.0
+    for j, q in enumerate(compared):
+        out[at + j], own, moved = 0, own + state.variance[q], moved + drift[q]
     for c in range(p):
-        mean, square = splat(0), splat(0)
+        mean = splat(0)
         for q in compared:
-            mean += state.leverage[q * p + c]
-            square += state.leverage[q * p + c] * state.leverage[q * p + c]
-        extra += (square * seen - mean * mean) * (1 / max(seen - 1, 1))
-    return own / (own + maximum(extra, 0)) if seen > 1 else splat(1)
+            mean += state.leverage[q * p + c] * (1 / m)
+        for j, q in enumerate(compared):
+            square = (state.leverage[q * p + c] - mean) * (state.leverage[q * p + c] - mean)
+            out[at + j], whole = out[at + j] + square, whole + square
+    if m == 2:
+        out[at] = out[at + 1] = own / (own + 2 * whole + moved * unit)
+        return
+    for j, q in enumerate(compared):
+        extra = (m * out[at + j] - whole * (1 / (m - 1))) * (1 / (m - 2)) + drift[q] * unit
+        out[at + j] = state.variance[q] / maximum(state.variance[q] + extra, state.variance[q] / 10)
 
 
 @kernel
@@ -217,15 +228,14 @@ def reduce_rows(
             if count[q] > 0:
                 curve, mass = _matched(y, used, q, r, rate[q], scale, valued)
             else:
-                curve, mass = _unseen(sets, dropped, q, r, scale), splat(0)
+                curve, mass = _unseen(covariates.values, sets, dropped, q, r, state), splat(0)
             curves.store(results, row * m + q, curve)
             if len(comparisons):
                 solve_lower(factor, p, p, leverage, q * p)
             value += mass
         for i in range(len(comparisons)):
-            kept[row * len(comparisons) + i] = _precision_kept(
-                comparisons[i], count, p, state, drift, 1 / (1 + r)
-            )
+            at = (row * len(comparisons) + i) * comparisons.shape[1]
+            _precisions_kept(comparisons[i], p, state, drift, 1 / (1 + r), kept, at)
         if valued:
             view(out.values)[row] = value
             value += view(tilts)[row]

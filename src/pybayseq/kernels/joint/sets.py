@@ -77,12 +77,12 @@ def pooled_space(sets: Sets) -> Pooled:
 
 @routine
 def pool_sets(
-    sets: Sets, groups: Floats, kept: Lanes, weight: Lanes, out: Pooled, levels: Floats
+    sets: Sets, groups: Floats, kept: Floats, weight: Lanes, out: Pooled, levels: Floats
 ) -> None:
     """From one row's curves. `levels` gets each group's log rate and its variance, on average."""
     for s in range(sets.groups + len(sets.halves)):
         if s < sets.groups:
-            curve = curves.widened(curves.load(view(groups), s), kept)
+            curve = curves.widened(curves.load(view(groups), s), view(kept)[s])
         else:
             left, right = sets.halves[s - sets.groups, 0], sets.halves[s - sets.groups, 1]
             curve = curves.product(curves.load(out.curves, left), curves.load(out.curves, right))

@@ -87,18 +87,17 @@ class Data:
         The last Newton step gains less than `tolerance`, and leaves about its square to gain. The
         user's covariates, with their wide prior, need the tighter one.
         """
-        covariates = self.covariates if sets is None else self.drifting
-        sets = self.membership if sets is None else sets
+        covariates, drift = self.drifting, np.zeros_like(self.drift)
+        if sets is None:
+            sets, covariates, drift = self.membership, self.covariates, self.drift
         tolerance = 0.005 if self.adjusted else 0.3
         out = Reduced(
             np.empty((len(self), sets.max() + 1, SLOTS, WIDTH)),
-            np.empty((len(self), len(comparisons), WIDTH)),
+            np.empty((len(self), *comparisons.shape, WIDTH)),
             np.empty((len(self), WIDTH)),
             np.zeros_like(self.cells.starts),
         )
-        reduce_rows(
-            self.cells, covariates, sets, comparisons, self.drift, nodes, tilts, tolerance, out
-        )
+        reduce_rows(self.cells, covariates, sets, comparisons, drift, nodes, tilts, tolerance, out)
         return out
 
 

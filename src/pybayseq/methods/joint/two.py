@@ -68,7 +68,9 @@ def _learn(
 ) -> tuple[Floats, Floats]:
     """The patterns' priors and `PatternFit.effects`: sizes, then directions, then sizes again."""
     usual = apart[:, USUAL]
-    first = learn_weights(np.vstack([alike, usual.mean(axis=0)]).T, repeats, len(USUAL), pool, fixed)
+    first = learn_weights(
+        np.vstack([alike, usual.mean(axis=0)]).T, repeats, len(USUAL), pool, fixed
+    )
     each_way = first.patterns[0] * alike + first.patterns[1] * (first.sizes @ usual)
     ways, _ = Mixture(each_way.T, repeats, pool).newton(np.full(2, _EACH_WAY))
     columns = np.vstack([alike, np.tensordot(ways, apart, 1)])

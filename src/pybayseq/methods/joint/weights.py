@@ -64,7 +64,7 @@ def choose_sizes(learn: Callable[[Ints], Weights], components: int, features: fl
     """The best of `_FAMILIES` among the first `components`; `learn` fits those it is given."""
     fits = [(learn(chosen), chosen, bar) for chosen, bar in _FAMILIES if len(chosen) <= components]
     best, chosen, _ = max(fits, key=lambda fit: fit[0].log_likelihood - fit[2] * np.log(features))
-    return best._replace(sizes=np.bincount(chosen, best.sizes, COMPONENTS))
+    return best._replace(sizes=np.bincount(chosen, best.sizes, COMPONENTS).astype(float))
 
 
 def _product_weights(
