@@ -87,7 +87,7 @@ def _adjusted(
 
     With covariates, a row with few counts can be fitted exactly, and has no df. edgeR stops short
     of that, and what df are left decide whether the row enters the average quasi-dispersion, as a
-    zero. In an unfiltered paired design a tenth of the rows can, so they are refitted likewise.
+    zero. Enough do in an unfiltered paired design to move it, so such rows are refitted likewise.
     """
 
     def adjust(block: Features) -> Floats:
