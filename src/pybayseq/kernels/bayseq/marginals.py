@@ -109,9 +109,10 @@ def set_marginals(
     rows: Ints,
     out: Floats,
 ) -> None:
-    """The log marginal likelihood of `rows`, which rise in rate, less sum(y log size - log y!).
+    """The log marginal likelihood of `rows`, less sum(y log size - log y!).
 
-    That constant is the same under every pattern. `rates` and `bands` are the rows' own.
+    That constant is the same under every pattern. `rates` and `bands` are the rows' own. It is
+    fastest with `rows` in order of band and then rate, since each then visits what the last did.
     """
     n, starts, highest = len(samples), prior.starts, prior.highest
     node, term, table = view(prior.nodes), view(prior.terms), view(prior.tables)
@@ -134,6 +135,8 @@ def set_marginals(
                 view(series)[0] = coefficients
                 while cursors[band] + 1 < starts[band + 1] and highest[cursors[band]] < rates[row]:
                     cursors[band] += 1
+                while cursors[band] > starts[band] and highest[cursors[band] - 1] >= rates[row]:
+                    cursors[band] -= 1
                 before = kept
                 for step in (1, -1):
                     chunk, top = cursors[band] + (step - 1) // 2, splat(best)

@@ -20,7 +20,7 @@ class _Set:
     samples: Ints
     rates: Floats
     bands: Ints
-    by_rate: Ints
+    order: Ints
     prior: Prior
 
 
@@ -62,7 +62,8 @@ def _prepare(
     def arrange(block: slice) -> _Set:
         i, weights = block.start, rows.repeats / rows.repeats.sum()
         prior, bands = arrange_prior(rates[i], spreads[i], weights, rows.sizes[:, samples[i]])
-        return _Set(samples[i], rates[i], bands, rates[i].argsort(), prior)
+        order = np.argsort(np.log(rates[i]) + 1e3 * bands)
+        return _Set(samples[i], rates[i], bands, order, prior)
 
     pool.map("rates", estimate, len(rows), block_size(20 * bounds[-1]))
     return pool.map("priors", arrange, len(sets), 1)
@@ -71,7 +72,7 @@ def _prepare(
 def _integrate(rows: Rows, sets: list[_Set], out: Floats, step: str, pool: Pool) -> None:
     def work(block: slice) -> None:
         for s, row in zip(sets, out, strict=True):
-            chosen = s.by_rate[block]
+            chosen = s.order[block]
             set_marginals(
                 rows.counts, rows.sizes, s.samples, s.rates, s.bands, s.prior, chosen, row
             )
