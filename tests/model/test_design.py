@@ -25,6 +25,13 @@ def test_groups_sort_as_numbers_or_as_text_and_cross():
     assert list(membership) == [3, 0, 2, 1]
 
 
+@pytest.mark.parametrize("gap", ["NA", "about 30"])
+def test_a_gap_among_measurements_is_named(gap):
+    with pytest.raises(InputError, match="holds numbers, but none for '2'"):
+        terms(age=[31, 45, gap, 52, 28, 60])
+    assert len(terms(run=[1, 2, "2b", 1, 2, "2b"])[0].names) == 2
+
+
 def test_numbered_batches_are_categories_and_measurements_are_slopes():
     batch, age = terms(batch=[1, 2, 3, 1, 2, 3], age=[31, 45, 52, 28, 60, 44])
     assert (batch.names, age.names) == (["batch=2", "batch=3"], ["age"])

@@ -67,17 +67,8 @@ def _term(sheet: pd.DataFrame, request: str) -> Term:
         name, kind = request, ""
     text = column_of(sheet, name)
     numbers, levels = numbers_in(text), sorted_labels(text)
-    missing = text.str.lower().isin(_MISSING)
-    if (
-        kind != "category"
-        and missing.any()
-        and not missing.all()
-        and numbers_in(text[~missing]) is not None
-    ):
-        raise InputError(
-            f"Column {name!r} holds numbers, but none for {listing(text.index[missing])}. "
-            f"Fill them in, or write {name}:category if each value is a label."
-        )
+    if kind != "category" and numbers is None:
+        _refuse_gaps(name, text)
     if kind == "slope" and numbers is None:
         raise InputError(f"Column {name!r} cannot be a slope: it holds {listing(levels)}.")
     if numbers is not None and (kind == "slope" or (not kind and _is_measurement(numbers))):
@@ -88,6 +79,21 @@ def _term(sheet: pd.DataFrame, request: str) -> Term:
     other = "" if numbers is None or len(levels) < 3 else f"; write {name}:slope for a trend"
     note = f"Adjusted for {name!r} as {len(levels)} categories{other}."
     return Term(name, [f"{name}={level}" for level in levels[1:]], indicators.astype(float), note)
+
+
+def _refuse_gaps(name: str, text: "pd.Series[str]") -> None:
+    """Refuse a column of numbers with a few marked as missing, or typed as words."""
+    gaps = np.array([numbers_in([label]) is None for label in text])
+    numbers = numbers_in(text[~gaps])
+    if numbers is None or not len(numbers):
+        return
+    if text[gaps].str.lower().isin(_MISSING).all() or (
+        gaps.mean() < 0.5 and _is_measurement(numbers)
+    ):
+        raise InputError(
+            f"Column {name!r} holds numbers, but none for {listing(text.index[gaps])}. "
+            f"Fill them in, or write {name}:category if each value is a label."
+        )
 
 
 def _is_measurement(numbers: Floats) -> bool:
