@@ -12,7 +12,7 @@ from scipy import stats
 
 import pybayseq
 from benchmarks.timing import print_table
-from pybayseq.model.families import _partitions
+from pybayseq.model.families import partitions
 from tests import datasets
 from tests.twins import bayseq as twin_of_bayseq
 from validation import known_answers
@@ -134,7 +134,7 @@ def own_model():
     def row(replicates, level, share):
         rng = np.random.default_rng(replicates)
         k, n = len(replicates), 20_000
-        patterns = np.array(list(_partitions((0,), k)))
+        patterns = np.array(list(partitions(k)))
         chosen = patterns[rng.integers(1, len(patterns), n) * (rng.random(n) < share)]
         scales = rng.choice([0.55, 1.1], (n, 1)) / np.sqrt(2)
         effects = np.take_along_axis(rng.normal(0, scales, (n, k)), chosen, axis=1)

@@ -6,8 +6,6 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, overload
 
-import numpy as np
-
 from pybayseq.analyze import analyze
 from pybayseq.errors import InputError, UsageError
 from pybayseq.io import results
@@ -21,7 +19,7 @@ from pybayseq.jobs import Scheduler
 from pybayseq.kernels.pool import Progress
 from pybayseq.methods import find_method
 from pybayseq.model.counts import Counts
-from pybayseq.model.design import assign_groups
+from pybayseq.model.experiment import sample_order
 from pybayseq.options import Options
 from pybayseq.result import Fit
 from pybayseq.subsets import Fits, analyze_by
@@ -147,10 +145,7 @@ def _own_copy(table: Counts, options: Options) -> tuple[Counts, Options]:
 
     Its samples are in the order of an `Experiment`, so that the analysis needs no second copy.
     """
-    sheet = table.samples.assign(group=options.groups) if options.groups else table.samples
-    if not (columns := ["group"] if options.groups else options.group):
-        return table, options  # the analysis says what is missing
-    order = np.lexsort((sheet.index.to_numpy(str), assign_groups(sheet, columns)[1]))
+    order = sample_order(table, options)
     if (ordered := table.take_samples(order)) is table:
         ordered = replace(table, values=table.values.copy(), samples=table.samples.copy())
     lengths = None if ordered.lengths is None else ordered.lengths.copy()

@@ -13,6 +13,7 @@ import pytest
 import pybayseq
 import pybayseq.report
 from pybayseq.cli import main
+from pybayseq.methods import METHODS
 
 DATA = pybayseq.simulate("three-groups", features=100, replicates=2, seed=2)
 RUN = ["run", "counts.tsv", "--method", "bayseq", "--out", "out"]
@@ -123,6 +124,20 @@ heavy = {"numpy", "pandas", "numba", "scipy", "matplotlib", "pyarrow"}
 sys.exit(" ".join(heavy & set(sys.modules)))
 """
     assert python(code).communicate()[1] == "\n"
+
+
+def test_a_later_run_of_any_method_does_not_start_the_compiler():
+    runs = [
+        ["run", "counts.tsv", *SHEET, "--out", "out", "--no-report", "--method", x] for x in METHODS
+    ]
+    runs = [runs[0], *([*run, "--where", "condition=A,condition=B"] for run in runs)]
+    assert not any(map(main, runs))
+    process = python(
+        "import sys; from pybayseq.cli import main;"
+        f"sys.exit(any(map(main, {runs})) or 'numba.np.linalg' in sys.modules)"
+    )
+    _, errors = process.communicate()
+    assert process.returncode == 0, errors
 
 
 def test_compiling_is_announced_once(capsys):

@@ -23,7 +23,8 @@ def test_floats_keep_every_digit(tmp_path_factory, values):
 
 
 def test_text_is_unchanged(tmp_path, monkeypatch):
-    monkeypatch.setattr(tsv, "_CELLS_AT_ONCE", 7)
+    monkeypatch.setattr(tsv, "_BLOCK", 3)
+    monkeypatch.setattr(tsv, "_BLOCKS_AT_ONCE", 2)
     text = ["NA", "001", "1e5", "1-Mar", "WT=1", "Ångström", "-", "+;+", "-1e5", 'a"\tb\n', '"q"']
     table = pd.DataFrame(
         {"a\tb": text, "n": pd.array([None, *range(10)])}, pd.Index(text, name="id")

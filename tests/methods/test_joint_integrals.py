@@ -13,7 +13,7 @@ from pybayseq.methods.joint.scoring import Scorer
 from pybayseq.methods.joint.structure import Structure
 from pybayseq.methods.rows import Rows
 from pybayseq.model.design import Design
-from pybayseq.model.families import _partitions
+from pybayseq.model.families import partitions
 from tests import datasets
 from tests.twins import joint as twin
 
@@ -114,7 +114,7 @@ def listed_posteriors(model, patterns):
 
 def assert_same_pattern_posteriors(model, weights, levels, **covariate):
     data = model.data
-    patterns = np.array(list(_partitions((0,), data.membership.max() + 1)))
+    patterns = np.array(list(partitions(data.membership.max() + 1)))
     inputs = data.cells.sizes[0], data.membership, weights, levels, patterns
     slow = np.array([twin.many_groups(y, *inputs, **covariate) for y in data.cells.counts])
     slow = slow @ SIZES_OF_EFFECTS
@@ -161,7 +161,7 @@ def test_sums_over_the_graph_equal_sums_over_the_list():
     lattice = unlisted._Lattice(model, *unlisted._graph(5, None))
     weights = np.ones((len(lattice.inside), len(SCALES)))
     _, totals, shares, paths, path_values = lattice.sums(slice(0, len(model)), weights, search=True)
-    patterns = np.array(list(_partitions((0,), 5)))
+    patterns = np.array(list(partitions(5)))
     expected = listed_posteriors(model, patterns)
     whole = (totals[:, 0] + totals[:, 1:] @ SIZES_OF_EFFECTS)[:, None]
 

@@ -11,7 +11,6 @@ import re
 import sys
 from collections.abc import Sequence
 from importlib import import_module
-from importlib.util import find_spec
 from typing import get_args, get_origin
 
 from cyclopts import App, CycloptsError, Parameter
@@ -30,13 +29,16 @@ def main(arguments: Sequence[str] | None = None) -> int:
     if arguments is None:
         interrupt.watch()
         # Searching the libraries' objects for cycles, at start and exit, is a third of a small run.
-        gc.set_threshold(100_000)
+        gc.set_threshold(500_000)
         atexit.register(gc.freeze)
+        os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # its threads would compete with ours
     if isinstance(sys.stdout, io.TextIOWrapper):  # a label that the terminal cannot show
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
-        app = _app()
-        tokens = _split_lists(app, sys.argv[1:] if arguments is None else arguments)
+        words = list(sys.argv[1:] if arguments is None else arguments)
+        chosen = [name for name in words[:1] if name in COMMANDS]
+        app = _app(chosen or COMMANDS)
+        tokens = _split_lists(app[chosen[0]], words) if chosen else words
         command, bound, _ = app.parse_args(tokens, print_error=False, exit_on_error=False)
         command(*bound.args, **bound.kwargs)
         sys.stdout.flush()
@@ -58,7 +60,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     return 0
 
 
-def _app() -> App:
+def _app(commands: Sequence[str]) -> App:
     app = App(
         name="pybayseq",
         help="Differential expression for sequencing counts.",
@@ -66,18 +68,15 @@ def _app() -> App:
         help_format="plaintext",
         default_parameter=Parameter(negative_iterable=(), json_list=False, json_dict=False),
     )
-    for order, name in enumerate(COMMANDS):
-        if find_spec(f"{__name__}.{name}"):
-            function = getattr(import_module(f"{__name__}.{name}"), name)
-            app.command(function, name=name, sort_key=order)
+    for order, name in enumerate(commands):
+        function = getattr(import_module(f"{__name__}.{name}"), name)
+        app.command(function, name=name, sort_key=order)
     return app
 
 
-def _split_lists(app: App, arguments: Sequence[str]) -> list[str]:
+def _split_lists(command: App, arguments: Sequence[str]) -> list[str]:
     r"""Read `--flag a,b` as `--flag=a --flag=b` where the flag takes a list; `\,` is a comma."""
-    if not arguments or arguments[0] not in COMMANDS or arguments[0] not in app:
-        return list(arguments)
-    flags = app[arguments[0]].assemble_argument_collection()
+    flags = command.assemble_argument_collection()
     lists = {name for flag in flags if _is_list(flag.hint) for name in flag.names}
     tokens, rest = [], list(arguments)
     while rest:

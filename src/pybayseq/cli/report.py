@@ -53,13 +53,15 @@ def check_out(out: Path, kind: "type[Saved]", report: bool) -> None:
     check_folder(out, kind.COMMAND, [*kind.files(), *[REPORT] * report])
 
 
-def publish(result: "Saved", out: Path, report: bool, *paragraphs: str) -> None:
+def publish(result: Any, out: Path, report: bool, *paragraphs: str) -> None:
     """Save, then draw, so that a failure in drawing costs no result; and print the summary."""
     result.save(out)
-    say(*paragraphs, f"The tables are in {out}", try_pages(result, out) if report else "")
+    say(
+        *paragraphs, f"The tables are in {out}\n{_try_pages(result, out) if report else ''}".strip()
+    )
 
 
-def try_pages(result: Any, folder: Path) -> str:
+def _try_pages(result: Any, folder: Path) -> str:
     """As `write_pages`, for results just saved: a failure is only a warning."""
     try:
         return write_pages(result, folder)

@@ -4,8 +4,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from pybayseq.cli.arguments import CountFiles, OptionFlags, Out, ReadingFlags, Sheet, keywords
-from pybayseq.cli.report import REPORT, try_pages
-from pybayseq.cli.summary import describe, describe_each, say
+from pybayseq.cli.report import REPORT, publish
+from pybayseq.cli.summary import describe, describe_each
 from pybayseq.io.folder import check_folder
 
 if TYPE_CHECKING:
@@ -43,10 +43,8 @@ def run(
 
 
 def finish(result: "Fit | Fits", out: Path, report: bool, *remarks: str) -> None:
-    """Save, then draw, so that a failure in drawing costs no result; and print the summary."""
+    """`publish`, with the summary of a fit."""
     from pybayseq.subsets import Fits
 
-    result.save(out)
     paragraphs = describe_each(result) if isinstance(result, Fits) else describe(result)
-    places = f"The results are in {out / 'results.tsv'}\n{try_pages(result, out) if report else ''}"
-    say(*paragraphs, *remarks, places.strip())
+    publish(result, out, report, *paragraphs, *remarks)

@@ -5,6 +5,7 @@ Every later release must open what this one saves, so each field is written unde
 
 import json
 from dataclasses import asdict, fields
+from functools import partial
 from pathlib import Path
 from typing import Any
 from zipfile import BadZipFile
@@ -18,6 +19,7 @@ from pybayseq.errors import InputError
 from pybayseq.io.folder import restore, write_folder
 from pybayseq.io.table import storable
 from pybayseq.io.tsv import write_tsv
+from pybayseq.kernels.pool import available_cores
 from pybayseq.model.analysis import Analysis
 from pybayseq.model.counts import Counts
 from pybayseq.model.design import Design
@@ -34,23 +36,22 @@ _MOST_EXACT_PATTERNS = 16  # past this, 7 digits halve a large file; fit.npz kee
 
 def save(analysis: Analysis, folder: Path) -> None:
     """Replace any earlier results in the folder, all at once."""
-    with write_folder(folder.expanduser(), "run") as staged:
+    with write_folder(folder, "run") as staged:
         write_files(analysis, staged)
 
 
 def write_files(analysis: Analysis, folder: Path) -> None:
     """Write the files of one analysis into an empty folder."""
     counts, outcome = analysis.experiment.counts, analysis.outcome
-    write_tsv(analysis.table, folder / "results.tsv")
-    write_tsv(analysis.samples, folder / "samples.tsv")
+    write = partial(write_tsv, threads=analysis.options.threads or available_cores())
+    write(analysis.table, folder / "results.tsv")
+    write(analysis.samples, folder / "samples.tsv")
     if analysis.posteriors is not None:
         many = analysis.posteriors.shape[1] > _MOST_EXACT_PATTERNS
-        write_tsv(
-            analysis.posteriors.astype("float32" if many else float), folder / "posteriors.tsv"
-        )
+        write(analysis.posteriors.astype("float32" if many else float), folder / "posteriors.tsv")
     if outcome.posteriors and outcome.posteriors.index is not None:
         assert analysis.leading_patterns is not None
-        write_tsv(analysis.leading_patterns, folder / "leading_patterns.tsv")
+        write(analysis.leading_patterns, folder / "leading_patterns.tsv")
     counts.features.to_parquet(folder / FEATURES, index=True)
     np.savez(folder / ARRAYS, **_arrays(analysis))
     write_record(

@@ -6,7 +6,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from pybayseq.arrays import Floats
+from pybayseq.arrays import Floats, Ints
 from pybayseq.errors import InputError, UsageError, listing
 from pybayseq.kernels.pool import Pool
 from pybayseq.model.checks import check_counts
@@ -53,10 +53,10 @@ class Experiment:
 
 def build_experiment(counts: Counts, options: Options, normalize: str, pool: Pool) -> Experiment:
     """Check the counts, read the design from their sheet, and size the libraries."""
+    order = sample_order(counts, options)
     counts, columns = _with_group_columns(counts, options)
+    counts = counts.take_samples(order)
     groups, membership = assign_groups(counts.samples, columns)
-    order = np.lexsort((counts.samples.index.to_numpy(str), membership))
-    counts, membership = counts.take_samples(order), membership[order]
     check_counts(counts, as_counts=options.as_counts)
 
     terms = covariate_terms(counts.samples, options.adjust or [], membership)
@@ -70,6 +70,13 @@ def build_experiment(counts: Counts, options: Options, normalize: str, pool: Poo
     sizes, notes = _sizes(counts, options, options.normalize or normalize, pool)
     counts = replace(counts, notes=(*counts.notes, *(term.note for term in terms), *notes))
     return Experiment(counts, design, sizes)
+
+
+def sample_order(counts: Counts, options: Options) -> Ints:
+    """By group and then by name."""
+    counts, columns = _with_group_columns(counts, options)
+    _, membership = assign_groups(counts.samples, columns)
+    return np.lexsort((counts.samples.index.to_numpy(str), membership))
 
 
 def _with_group_columns(counts: Counts, options: Options) -> tuple[Counts, list[str]]:

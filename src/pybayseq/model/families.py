@@ -115,7 +115,7 @@ def _users_patterns(texts: Sequence[str], groups: Sequence[str]) -> list[Pattern
 def _members(family: str, design: Design, options: Options) -> Iterator[Pattern]:
     k = len(design.groups)
     if family == "all":
-        yield from _partitions((0,), k)
+        yield from partitions(k)
     elif family == "one-vs-rest":
         yield from (canonical(j == apart for j in range(k)) for apart in range(-1, k))
     elif family == "ordered":
@@ -133,9 +133,10 @@ def _members(family: str, design: Design, options: Options) -> Iterator[Pattern]
         yield tuple(range(k))
 
 
-def _partitions(start: Pattern, k: int) -> Iterator[Pattern]:
+def partitions(k: int, start: Pattern = (0,)) -> Iterator[Pattern]:
+    """Every pattern of k groups that starts so."""
     if len(start) == k:
         yield start
     else:
         for number in range(max(start) + 2):
-            yield from _partitions((*start, number), k)
+            yield from partitions(k, (*start, number))
