@@ -51,9 +51,11 @@ class Mixture:
             curvature = weights[:, None] * second * weights
             curvature.flat[:: len(extra) + 1] += extra + np.maximum(-gradient, 0)
             change = np.linalg.solve(curvature, gradient)  # relative to each weight
-            if (gain := change @ gradient) < 1e-10:
+            gain, before = change @ gradient, objective
+            change *= min(1, 0.9 / max(-change.min(), 0.1))
+            if gain < 1e-5:  # this step leaves about its square
+                weights = weights * (1 + change)
                 break
-            before, change = objective, change * min(1, 0.9 / max(-change.min(), 0.1))
             gradient, likelihood, objective = visit(weights * (1 + change))
             while gain > 0.1 and objective < before:  # nearer than that, a whole step is safe
                 change /= 2

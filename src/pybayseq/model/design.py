@@ -67,8 +67,11 @@ def column_of(sheet: pd.DataFrame, name: str) -> "pd.Series[str]":
             f"The sheet has no column {name!r}. It has {listing(sheet.columns, 20) or 'none'}."
         )
     column = sheet[name].astype(str)
-    if len(empty := sheet.index[sheet[name].isna() | (column.str.strip() == "")]):
-        raise InputError(f"Column {name!r} of the sheet is empty for {listing(empty)}.")
+    empty = pd.isna(sheet[name].to_numpy()) | [not str(x).strip() for x in column.to_numpy()]
+    if empty.any():
+        raise InputError(
+            f"Column {name!r} of the sheet is empty for {listing(sheet.index[empty])}."
+        )
     return column
 
 

@@ -40,7 +40,8 @@ _T = (np.arange(FINE) + 0.5) * _STEP - _REACH
 _SINH, _CELL = np.sinh(_T), np.cosh(_T) * _STEP
 _TO_FINE = lagrange((_T + _REACH) / (2 * _REACH) * (WIDTH - 1))
 _CHUNKS = FINE // WIDTH
-_AREAS = np.concatenate([NORMALS * math.sqrt(2 * math.pi), HUMPS * math.gamma(6.5) / 6**6.5])
+_PER_CELL = 1 / _CELL
+_HEIGHTS = 1 / np.concatenate([NORMALS * math.sqrt(2 * math.pi), HUMPS * math.gamma(6.5) / 6**6.5])
 _LONGEST_STEPS = np.concatenate([1.6 * NORMALS, 0.45 * HUMPS])  # that resolve each shape
 
 
@@ -123,54 +124,54 @@ def profiles(
 
 
 @inline
-def _shapes(d: Lanes, count: int, out: Vectors) -> None:
-    """The first `count` of the Normals and then humps, times `_AREAS`. Each squares a wider one."""
+def _shapes(d: Lanes, count: int, out: Vectors, at: int) -> None:
+    """From `at`: the first `count` of the Normals and then humps, over `_HEIGHTS`.
+
+    Each is made by squaring a wider one.
+    """
     shape = exp(d * d * (-0.5 / NORMALS[-1] ** 2))
     for i in range(len(NORMALS) - 1, -1, -1):
-        out[i] = shape
-        shape = where(shape > 1e-70, (shape * shape) * (shape * shape), 0)
+        out[at + i] = shape
+        shape = where(shape > 1e-30, (shape * shape) * (shape * shape), 0)
     if count > len(NORMALS):
         u = d * d * (1 / HUMPS[-1] ** 2)
         shape = rough_exp(-u)
         for i in range(SHAPES - 1, len(NORMALS) - 1, -1):
-            shape = where(shape > 1e-40, shape, 0)
+            shape = where(shape > 1e-20, shape, 0)
             square = (u * shape) * (u * shape)
-            out[i], u, shape = square * square * square, 2 * u, shape * shape
+            out[at + i], u, shape = square * square * square, 2 * u, shape * shape
 
 
 @inline
 def _fine(profile: Floats, chunk: int, top: float) -> tuple[Lanes, Lanes, Lanes]:
     """A vector of the fine grid: d, its mean sign, and the cell's likelihood over e^top."""
     value = minimum(interpolate(profile, view(_TO_FINE), _CHUNKS, chunk) - top, 1)
-    d, width = (
-        profile[CENTRE] + profile[SPREAD] * view(_SINH)[chunk],
-        profile[SPREAD] * view(_CELL)[chunk],
-    )
-    return d, minimum(maximum(2 * d / width, -1), 1), width * rough_exp(maximum(value, -300))
+    d = profile[CENTRE] + profile[SPREAD] * view(_SINH)[chunk]
+    sign = minimum(maximum(d * view(_PER_CELL)[chunk] * (2 / profile[SPREAD]), -1), 1)
+    return d, sign, profile[SPREAD] * view(_CELL)[chunk] * rough_exp(maximum(value, -300))
 
 
 @kernel
 def shape_likelihoods(profile: Floats, alike: Floats, out: Floats) -> None:
     """The likelihood of no difference, and rows x 2 x shapes: their lower and upper halves."""
     count = out.shape[2]
-    density, sums = vectors(count), vectors(2 * count)
+    density, halves = vectors(_CHUNKS * SHAPES), vectors(2 * _CHUNKS)
     for row in range(len(out)):
         top = max(largest(view(profile[row])[0]), profile[row, AT_ZERO])
         shrink = 1 / profile[row, STRETCH]
-        for i in range(2 * count):
-            sums[i] = 0
         for chunk in range(_CHUNKS):
             d, sign, mass = _fine(profile[row], chunk, top)
-            _shapes(d * shrink, count, density)
-            for i in range(count):
-                sums[i] += mass * (1 - sign) * density[i]
-                sums[count + i] += mass * (1 + sign) * density[i]
+            halves[chunk], halves[_CHUNKS + chunk] = mass * (1 - sign), mass * (1 + sign)
+            _shapes(d * shrink, count, density, chunk * SHAPES)
         alike[row] = math.exp(max(profile[row, AT_ZERO] - top, -690))
         # A shape too narrow for the grid at zero sees a flat likelihood.
         step = shrink * _STEP * math.sqrt(profile[row, CENTRE] ** 2 + profile[row, SPREAD] ** 2)
         for half in range(2):
             for i in range(count):
-                value = total(sums[half * count + i]) * (shrink / _AREAS[i])
+                terms = splat(0)
+                for chunk in range(_CHUNKS):
+                    terms += halves[half * _CHUNKS + chunk] * density[chunk * SHAPES + i]
+                value = total(terms) * shrink * _HEIGHTS[i]
                 out[row, half, i] = value if step < _LONGEST_STEPS[i] else alike[row]
 
 
@@ -212,10 +213,10 @@ def summaries(
         top, weight, moment = largest(view(profile[row])[0]), splat(0), splat(0)
         for chunk in range(_CHUNKS):
             d, sign, likelihood = _fine(profile[row], chunk, top)
-            _shapes(d * (1 / profile[row, STRETCH]), count, density)
+            _shapes(d * (1 / profile[row, STRETCH]), count, density, 0)
             prior = splat(1e-100)
             for i in range(count):
-                prior += weights[i] / _AREAS[i] * density[i]
+                prior += weights[i] * _HEIGHTS[i] * density[i]
             prior *= 1 + (2 * rising - 1) * sign
             view(mass)[chunk] = likelihood * prior
             weight, moment = weight + likelihood * prior, moment + likelihood * prior * d

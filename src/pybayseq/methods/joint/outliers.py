@@ -38,7 +38,7 @@ def drop_outliers(
         kept = np.flatnonzero(wild > ordinary)
         _adopt(part, logs[block], rows[kept], trial[kept], without[kept])
 
-    pool.map("outliers", work, len(logs), block_size(200 + 15 * len(design)))
+    pool.map("outliers", work, len(logs), block_size(500 + 120 * len(design)))
 
 
 def drop(data: Data, logs: Floats, rows: Ints, samples: Ints) -> None:
@@ -73,7 +73,7 @@ def _suspects(
     score = scores[every, worst]
     own = (row_sums(squares) - score) / max(df - 1, 1)
     rows = np.flatnonzero(score > _SUSPECT * np.maximum(dispersions + 1 / (expected + 2), own))
-    distances = np.abs(logs[rows] - np.median(logs[rows], axis=1)[:, None])
+    distances = np.abs(logs[rows] - logs[rows].mean(axis=1, keepdims=True))
     samples = (scores[rows] * (1 + 1e-6 * distances)).argmax(axis=1)
     kept = row_sums(cells.counts[rows]) > cells.counts[rows, samples]  # some other count is left
     return rows[kept], samples[kept]
