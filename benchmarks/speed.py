@@ -150,6 +150,7 @@ def command():
     """Wall seconds of whole commands, from files to files."""
 
     def wall(*words, runs=5, **variables):
+        variables["PYTHONDONTWRITEBYTECODE"] = ""  # an installed package has its bytecode
         run = partial(subprocess.run, words, capture_output=True, env=os.environ | variables)
         start = time.perf_counter()
         if run().returncode:
@@ -173,7 +174,7 @@ def command():
                 f"{folder}/out",
             )
             theirs = wall(
-                "Rscript", timing.PEERS_R, "edger", counts, sheet, f"{folder}/r.tsv", runs=2
+                "Rscript", timing.PEERS_R, "edger", counts, sheet, f"{folder}/r.tsv", runs=3
             )
             yield name, wall(*run, "--no-report"), theirs
             if name in ("pasilla", "mammary"):
@@ -182,6 +183,7 @@ def command():
                     wall(*run, runs=0, NUMBA_CACHE_DIR=f"{folder}/{name}"),
                     "",
                 )
+        yield "mammary, edger-ql", wall(*run, "--no-report", "--method", "edger-ql"), theirs
 
     with tempfile.TemporaryDirectory() as folder:
         timing.print_table(["Command", "pybayseq", "Rscript with edgeR 4"], rows(folder))

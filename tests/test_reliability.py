@@ -56,7 +56,7 @@ def files(folder):
 
 def start(prelude, **variables):
     """The command in a process of its own, with other results than the earlier ones."""
-    code = f"{prelude}\nfrom pybayseq.cli import main\nraise SystemExit(main())"
+    code = f"{prelude}\nfrom pybayseq.__main__ import program\nprogram()"
     return subprocess.Popen(
         [sys.executable, "-c", code, *RUN, "--out", "out", "--reference", "B"],
         env=os.environ | {"PYTHONPATH": str(PACKAGE.parent)} | variables,

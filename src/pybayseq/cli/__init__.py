@@ -3,8 +3,6 @@
 Commands raise; only `main` turns an error into a message and an exit status.
 """
 
-import atexit
-import gc
 import io
 import os
 import re
@@ -24,24 +22,17 @@ COMMANDS = ("run", "demo", "report", "compare", "check", "simulate", "study")
 BAD_DATA, BAD_USAGE = 1, 2
 
 
-def main(arguments: Sequence[str] | None = None) -> int:
-    """Run a command, by default that of this process, and return the exit status."""
-    if arguments is None:
-        interrupt.watch()
-        # Searching the libraries' objects for cycles, at start and exit, is a third of a small run.
-        gc.set_threshold(500_000)
-        atexit.register(gc.freeze)
-        os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # its threads would compete with ours
+def main(arguments: Sequence[str]) -> int:
+    """Run a command and return the exit status."""
     if isinstance(sys.stdout, io.TextIOWrapper):  # a label that the terminal cannot show
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
-        words = list(sys.argv[1:] if arguments is None else arguments)
-        chosen = [name for name in words[:1] if name in COMMANDS]
+        chosen = [name for name in arguments[:1] if name in COMMANDS]
         app = _app(chosen or COMMANDS)
-        tokens = _split_lists(app[chosen[0]], words) if chosen else words
+        tokens = _split_lists(app[chosen[0]], arguments) if chosen else arguments
         command, bound, _ = app.parse_args(tokens, print_error=False, exit_on_error=False)
         command(*bound.args, **bound.kwargs)
-        sys.stdout.flush()
+        print(end="", flush=True)
     except CycloptsError as error:
         return _fail(f"{error} See --help.", BAD_USAGE)
     except InputError as error:
