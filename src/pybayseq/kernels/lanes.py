@@ -31,6 +31,7 @@ DOUBLES = ir.VectorType(ir.DoubleType(), WIDTH)
 INTEGERS = ir.VectorType(ir.IntType(64), WIDTH)
 _BITS = ir.VectorType(ir.IntType(1), WIDTH)
 _INDEX = ir.IntType(32)
+_NONE = ir.Constant(ir.IntType(8).as_pointer(), None)
 FUSE = ("contract",)
 
 
@@ -194,6 +195,13 @@ def anywhere(builder: Any, mask: Any) -> Any:
     return builder.icmp_unsigned("!=", packed, packed.type(0))
 
 
+@primitive(types.none)
+def short_loops(builder: Any) -> Any:
+    """Tell LLVM not to unroll the calling function's loops: set-up would cost more than they do."""
+    builder.function.attributes.add("optsize")
+    return _NONE
+
+
 def _address(builder: Any, vectors: Any, index: Any) -> Any:
     data = builder.bitcast(builder.extract_value(vectors, 1), DOUBLES.as_pointer())
     return builder.gep(data, [index])
@@ -205,7 +213,7 @@ def _get(builder: Any, vectors: Any, index: Any) -> Any:
 
 def _set(builder: Any, vectors: Any, index: Any, value: Any) -> Any:
     builder.store(value, _address(builder, vectors, index), align=8)
-    return ir.Constant(ir.IntType(8).as_pointer(), None)
+    return _NONE
 
 
 _define(operator.getitem, LANES, (VECTORS, types.intp), _get)

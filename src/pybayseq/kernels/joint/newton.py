@@ -8,7 +8,7 @@ from typing import NamedTuple
 from pybayseq.arrays import Floats, Ints
 from pybayseq.kernels.elementary import rough_exp
 from pybayseq.kernels.jit import inline, leaf
-from pybayseq.kernels.lanes import Lanes, Vectors, maximum, splat, sqrt
+from pybayseq.kernels.lanes import Lanes, Vectors, maximum, short_loops, splat, sqrt
 
 _LONGEST_STEP = 1.5  # on a logistic curve, steps over 2.2 can diverge
 
@@ -48,6 +48,7 @@ class State(NamedTuple):
 @inline
 def solve_lower(factor: Vectors, size: int, p: int, x: Vectors, at: int) -> None:
     """Solve L z = x in place, for the first `size` rows of L."""
+    short_loops()
     for c in range(size):
         value = x[at + c]
         for d in range(c):
@@ -58,6 +59,7 @@ def solve_lower(factor: Vectors, size: int, p: int, x: Vectors, at: int) -> None
 @leaf
 def newton_step(y: Floats, covariates: Covariates, m: int, r: Lanes, state: State) -> Lanes:
     """Take one step, for m sets at size r = 1 / dispersion. Returns twice the gain it expects."""
+    short_loops()
     x, precision, relative = covariates
     sets, scale, rate, coefficients, variance, cross, factor, score, gradient, pull, weight = state
     p = len(x)

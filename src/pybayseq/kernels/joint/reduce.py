@@ -19,6 +19,7 @@ from pybayseq.kernels.lanes import (
     largest,
     maximum,
     minimum,
+    short_loops,
     splat,
     total,
     vectors,
@@ -58,6 +59,7 @@ class Reduced(NamedTuple):
 @inline
 def _effects(x: Floats, coefficients: Floats, out: Floats) -> None:
     """Each sample's factor, from one set of coefficients. The lanes are samples here."""
+    short_loops()
     chunks = len(out) // WIDTH
     for chunk in range(chunks):
         effect = splat(0)
@@ -70,6 +72,7 @@ def _effects(x: Floats, coefficients: Floats, out: Floats) -> None:
 def _rescale(
     x: Floats, sizes: Floats, dispersion: Lanes, scale: Vectors, coefficients: Vectors
 ) -> None:
+    short_loops()
     for i in range(0, len(sizes), 4):  # four samples for each load of a coefficient
         e0, e1, e2, e3 = splat(0), splat(0), splat(0), splat(0)
         for c in range(len(x)):
@@ -129,6 +132,7 @@ def _matched(
 @inline
 def _laplace(covariates: Covariates, r: Lanes, coefficients: Vectors, factor: Vectors) -> Lanes:
     """The coefficients' log prior density at the peak, and the log of the peak's width."""
+    short_loops()
     p, result, product = len(covariates.values), splat(0), splat(1)
     for c in range(p):
         pull = covariates.relative_precision[c] * (r + 1)
@@ -151,6 +155,7 @@ def _precisions_kept(
     The least-squares shares are exact for three sets. Two share in proportion to their own. A
     share is negative for a set that lies between the others in a covariate.
     """
+    short_loops()
     m, own, whole, moved = len(compared), splat(0), splat(0), 0.0
     for j, q in enumerate(compared):
         out[at + j], own, moved = 0, own + state.variance[q], moved + drift[q]
@@ -187,6 +192,7 @@ def reduce_rows(
     units of 1 / (1 + 1 / dispersion). Without `tilts`, the last two results are skipped. A set of
     zeros has its best rate at 0, where it says nothing of the coefficients.
     """
+    short_loops()
     (p, padded), n, m = covariates.values.shape, len(sets), out.curves.shape[1]
     used, count, expected, valued = np.full(padded, -1), np.empty(m), np.empty(m), len(tilts) > 0
     scale, rate, coefficients, effects = vectors(padded), vectors(m), vectors(p), aligned(padded)
