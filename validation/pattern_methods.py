@@ -1,6 +1,6 @@
 """The slow checks of `bayseq` and `joint`, as Markdown tables.
 
-python -m validation.pattern_methods [reference twin calls truths own_model]
+python -m validation.pattern_methods [reference twin calls truths own_model integrals]
 """
 
 import sys
@@ -14,6 +14,7 @@ import pybayseq
 from benchmarks.timing import print_table
 from pybayseq.model.families import partitions
 from tests import datasets
+from tests.methods import test_joint_integrals as brute
 from tests.twins import bayseq as twin_of_bayseq
 from validation import known_answers
 from validation.peers import SHARED, fit, load
@@ -161,7 +162,34 @@ def own_model():
     print_table(header.split("|"), (row(*case) for case in cases))
 
 
+def integrals():
+    """`joint` against brute force in hard cases: the median and the largest of the rows' errors."""
+
+    def errors(design, level, median):
+        if design == "dip":
+            model = brute.make_model((2, 2, 2), median, np.log(level), rows=6)
+            return np.subtract(*brute.pattern_posteriors(*model, np.arange(-22, 12, 0.06), 5))
+        batch, replicates = [int(x) for x in design if x != " "], list(map(len, design.split()))
+        model = brute.make_model(replicates, median, np.log(level), rows=6, covariate=batch)
+        compare = brute.two_group_posteriors if len(replicates) == 2 else brute.pattern_posteriors
+        covariate = brute.with_batch(batch, np.arange(-15, 15, 0.25))
+        return np.subtract(*compare(*model, np.arange(-22, 16, 0.12), **covariate))
+
+    def cell(design, level):
+        rows = [
+            np.abs(row).max() for median in (0.05, 0.4) for row in errors(design, level, median)
+        ]
+        return f"{np.median(rows):.3f} / {max(rows):.3f}"
+
+    designs = ["01 01", "001 011", "10000 01111", "01 01 01", "001 011 011", "0011 000 111", "dip"]
+    levels = [1, 5, 50]
+    print_table(
+        ["Case", *(f"Counts near {x}" for x in levels)],
+        ((design, *(cell(design, x) for x in levels)) for design in designs),
+    )
+
+
 if __name__ == "__main__":
-    for part in sys.argv[1:] or ["reference", "twin", "calls", "truths", "own_model"]:
+    for part in sys.argv[1:] or ["reference", "twin", "calls", "truths", "own_model", "integrals"]:
         print(globals()[part].__doc__, end="\n\n")
         globals()[part]()

@@ -20,7 +20,7 @@ from tests.twins import joint as twin
 SIZES_OF_EFFECTS = np.array([2, 4, 4, 2, 1]) / 13
 
 
-def make_model(replicates, median, level, *, rows, covariate=None, zeros=True):
+def make_model(replicates, median, level, *, rows, covariate=None, zeros=True, signal=2):
     """Rows near the threshold of evidence, the first third of them with a group of zeros."""
     rng = np.random.default_rng(len(replicates) + sum(replicates))
     groups = np.repeat(np.arange(len(replicates)), replicates)
@@ -28,7 +28,7 @@ def make_model(replicates, median, level, *, rows, covariate=None, zeros=True):
     weights = np.exp(-0.5 * ((GRID - np.log(median)) / 0.7) ** 2)
     weights = np.where(weights > 1e-3, weights, 0) / weights.sum()
     error = np.sqrt((median + np.exp(-level)) / replicates[0])
-    logs = level + rng.normal(0, min(2 * error, 1), (rows, len(replicates)))[:, groups]
+    logs = level + rng.normal(0, min(signal * error, 1), (rows, len(replicates)))[:, groups]
     counts = datasets.draw(rng, np.exp(logs) * sizes, np.full((rows, 1), median))
     counts[: rows // 3 * zeros, : replicates[0]] = 0
     counts = counts[counts.any(axis=1)]
@@ -42,23 +42,30 @@ def make_model(replicates, median, level, *, rows, covariate=None, zeros=True):
     return Model(data, repeats, kind, prior, logs), weights
 
 
-def assert_same_two_group_posteriors(model, weights, levels, **covariate):
+def two_group_posteriors(model, weights, levels, **covariate):
+    """Of no difference: fast, and by brute force."""
     data = model.data
-    slow = [
-        twin.two_groups(y, data.cells.sizes[0], data.membership, weights, levels, **covariate)
-        for y in data.cells.counts
-    ]
-    fast = pairs.component_likelihoods(
-        pairs.pair_profiles(model, [(0, 1)], Pool())[0][:, 0], len(MIXING), Pool()
+    inputs = data.cells.sizes[0], data.membership, weights, levels
+    slow = [twin.two_groups(y, *inputs, **covariate) for y in data.cells.counts]
+    profiles = pairs.pair_profiles(model, [(0, 1)], Pool())[0][:, 0]
+    alike, apart = pairs.component_likelihoods(profiles, len(MIXING), Pool())
+    sizes = [*SIZES_OF_EFFECTS, *SIZES_OF_EFFECTS, *[1 / len(HUMPS)] * len(HUMPS)]
+    prior = np.outer([0.2, 0.8], sizes) / 6
+    return (
+        alike / (alike + np.einsum("wcr,wc->r", apart, prior)),
+        np.array([alike / (alike + (halves * prior).sum()) for alike, halves in slow]),
     )
-    prior = (
-        np.outer([0.2, 0.8], [*SIZES_OF_EFFECTS, *SIZES_OF_EFFECTS, *[1 / len(HUMPS)] * len(HUMPS)])
-        / 6
-    )
-    fast = fast[0] / (fast[0] + np.einsum("wcr,wc->r", fast[1], prior))
-    slow = np.array([alike / (alike + (halves * prior).sum()) for alike, halves in slow])
+
+
+def assert_same_two_group_posteriors(model, weights, levels, **covariate):
+    fast, slow = two_group_posteriors(model, weights, levels, **covariate)
     assert np.ptp(slow) > 0.2
     np.testing.assert_allclose(fast, slow, atol=0.01)
+
+
+def with_batch(batch, slopes):
+    """The twins' keywords for a covariate."""
+    return {"covariate": np.array(batch), "precision": np.var(batch) / 9, "slopes": slopes}
 
 
 @pytest.mark.parametrize(
@@ -93,34 +100,51 @@ def test_two_groups_with_high_counts_or_many_samples(replicates, level, reach):
 )
 def test_two_groups_with_a_covariate(batch, median, level):
     model, weights = make_model([len(batch) // 2] * 2, median, level, rows=6, covariate=batch)
-    covariate = {
-        "covariate": np.array(batch),
-        "precision": 1 / 36,
-        "slopes": np.arange(-18, 18, 0.3),
-    }
+    covariate = with_batch(batch, np.arange(-18, 18, 0.3))
     assert_same_two_group_posteriors(model, weights, np.arange(-22, 14, 0.1), **covariate)
 
 
-PLAIN = np.append(SIZES_OF_EFFECTS, 0 * SCALES)
+@pytest.mark.parametrize(
+    ("batch", "reach"), [([0, 0, 1, 0, 1, 1], 3), (np.repeat([0, 1, 0, 1], [70, 30, 30, 70]), 0.6)]
+)
+def test_huge_counts_with_a_covariate(batch, reach):
+    level, grid = np.log(1e7), reach * np.linspace(-1, 1, 121)
+    replicates = [len(batch) // 2] * 2
+    model, weights = make_model(
+        replicates, 0.05, level, rows=6, covariate=batch, zeros=False, signal=4
+    )
+    assert_same_two_group_posteriors(model, weights, level + grid, **with_batch(batch, grid[::3]))
 
 
-def listed_posteriors(model, patterns):
-    scorer, block = Scorer(model, patterns), slice(None)
-    values = scorer.score(block, PLAIN) @ PLAIN
+def split_sizes(dips):
+    """The weights of the plain and of the dipped scales, if the first few have the dip."""
+    dipped = np.arange(len(SCALES)) < dips
+    return SIZES_OF_EFFECTS * ~dipped, SIZES_OF_EFFECTS * dipped
+
+
+def listed_posteriors(model, patterns, dips=0):
+    scorer, block, components = (
+        Scorer(model, patterns),
+        slice(None),
+        np.concatenate(split_sizes(dips)),
+    )
+    values = scorer.score(block, components) @ components
     if scorer.needs_refits:
-        scorer.refit(block, PLAIN, np.ones(len(patterns)), values)
+        scorer.refit(block, components, np.ones(len(patterns)), values)
     return values / values.sum(axis=1, keepdims=True)
 
 
-def assert_same_pattern_posteriors(model, weights, levels, **covariate):
-    data = model.data
+def pattern_posteriors(model, weights, levels, dips=0, **covariate):
+    """Fast, and by brute force."""
+    data, (plain, dipped) = model.data, split_sizes(dips)
     patterns = np.array(list(partitions(data.membership.max() + 1)))
     inputs = data.cells.sizes[0], data.membership, weights, levels, patterns
-    slow = np.array([twin.many_groups(y, *inputs, **covariate) for y in data.cells.counts])
-    slow = slow @ SIZES_OF_EFFECTS
-    np.testing.assert_allclose(
-        listed_posteriors(model, patterns), slow / slow.sum(axis=1, keepdims=True), atol=0.01
-    )
+    slow = [
+        twin.many_groups(y, *inputs, **covariate) @ plain
+        + (twin.three_groups_dipped(y, *inputs) @ dipped if dips else 0)
+        for y in data.cells.counts
+    ]
+    return listed_posteriors(model, patterns, dips), slow / np.sum(slow, axis=1, keepdims=True)
 
 
 @pytest.mark.parametrize(
@@ -134,7 +158,22 @@ def assert_same_pattern_posteriors(model, weights, levels, **covariate):
 )
 def test_many_groups(replicates, median, level):
     model, weights = make_model(replicates, median, level, rows=6)
-    assert_same_pattern_posteriors(model, weights, np.arange(-20, 16, 0.08))
+    np.testing.assert_allclose(
+        *pattern_posteriors(model, weights, np.arange(-20, 16, 0.08)), atol=0.01
+    )
+
+
+@pytest.mark.parametrize(("median", "level"), [(0.03, 1.5), (0.5, 3.0)])
+def test_three_groups_with_the_usual_dip(median, level):
+    model, weights = make_model((3, 2, 3), median, level, rows=4)
+    found = pattern_posteriors(model, weights, np.arange(-18, 10, 0.06), dips=1)
+    np.testing.assert_allclose(*found, atol=0.01)
+
+
+def test_three_well_counted_groups_with_every_dip():
+    model, weights = make_model((3, 2, 3), 0.01, 6.0, rows=4, zeros=False)
+    found = pattern_posteriors(model, weights, np.arange(3, 9, 0.03), dips=len(SCALES))
+    np.testing.assert_allclose(*found, atol=0.01)
 
 
 @pytest.mark.parametrize(
@@ -148,12 +187,9 @@ def test_many_groups(replicates, median, level):
 )
 def test_many_groups_with_a_covariate(replicates, batch, level):
     model, weights = make_model(replicates, 0.05, level, rows=3, covariate=batch)
-    covariate = {
-        "covariate": np.array(batch),
-        "precision": np.var(batch) / 9,
-        "slopes": np.arange(-6, 6, 0.2),
-    }
-    assert_same_pattern_posteriors(model, weights, np.arange(-14, 12, 0.14), **covariate)
+    covariate = with_batch(batch, np.arange(-6, 6, 0.2))
+    found = pattern_posteriors(model, weights, np.arange(-14, 12, 0.14), **covariate)
+    np.testing.assert_allclose(*found, atol=0.01)
 
 
 def test_sums_over_the_graph_equal_sums_over_the_list():

@@ -1,8 +1,7 @@
 """The marginal likelihoods of method `joint`, by brute force on even grids."""
 
-from itertools import product
-
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 from scipy import special, stats
 
 from pybayseq.kernels.joint.grids import DEPTH, DIP, HUMPS, SCALES
@@ -51,17 +50,43 @@ def two_groups(y, sizes, groups, weights, levels, covariate=None, precision=0.0,
 def many_groups(
     y, sizes, groups, weights, levels, patterns, covariate=0, precision=0.0, slopes=(0.0,)
 ):
-    """Patterns x scales of likelihood under the components without a dip, to one scale."""
+    """Patterns x scales of likelihood under the components without a dip."""
     step = levels[1] - levels[0]
     blurs = normal(np.subtract.outer(levels, levels), SCALES[:, None, None] / np.sqrt(2)) * step
     out = np.zeros((len(patterns), len(SCALES)))
-    for (log_dispersion, weight), slope in product(zip(GRID, weights, strict=True), slopes):
-        if weight == 0:
-            continue
-        logs = group_curves(y, sizes * np.exp(covariate * slope), groups, log_dispersion, levels)
-        weight *= np.exp(-precision * slope**2 / 2)
+    prior = np.exp(-precision * np.square(slopes) / 2)
+    for log_dispersion, weight in zip(GRID[weights > 0], weights[weights > 0], strict=True):
+        scaled = (sizes * np.exp(covariate * slope) for slope in slopes)
+        logs = np.stack([group_curves(y, x, groups, log_dispersion, levels) for x in scaled], 1)
         for i, pattern in enumerate(patterns):
             curves = np.exp([logs[pattern == number].sum(axis=0) for number in set(pattern)])
-            sums = (curves @ blurs if pattern.any() else curves).prod(axis=-2).sum(axis=-1)
-            out[i] += weight * sums
-    return out / out.max()
+            curves[curves < 1e-200] = 0  # products that underflow are slow
+            terms = (curves[:, None] @ blurs if pattern.any() else curves[:, None]).prod(axis=0)
+            out[i] += weight * terms.sum(axis=-1) @ prior
+    return out
+
+
+def three_groups_dipped(y, sizes, groups, weights, levels, patterns):
+    """As `many_groups`, where each difference between sets has a dip, on a grid of differences."""
+    step, count = levels[1] - levels[0], len(levels)
+    d = step * np.arange(1 - count, count)
+    joint = np.zeros((len(d), len(d)))  # of B - A and C - A
+    for log_dispersion, weight in zip(GRID[weights > 0], weights[weights > 0], strict=True):
+        a, b, c = np.exp(group_curves(y, sizes, groups, log_dispersion, levels))
+        b, c = (sliding_window_view(np.pad(x, count - 1), count) for x in (b, c))
+        joint += weight * (a * b) @ c.T
+
+    def dip(x, scale):
+        return (1 - DEPTH * DIP * normal(x, DIP * scale) / normal(x, scale).clip(1e-300)) / (
+            1 - DEPTH * DIP
+        )
+
+    b, c, zero = d[:, None], d[None], count - 1
+    lines = {(0, 0, 1): joint[zero], (0, 1, 0): joint[:, zero], (0, 1, 1): joint.diagonal()}
+    out = {(0, 0, 0): [joint[zero, zero]] * len(SCALES), (0, 1, 2): []}
+    for pattern, line in lines.items():
+        out[pattern] = [line @ (normal(d, s) * dip(d, s)) * step for s in SCALES]
+    for s in SCALES:
+        prior = normal(b, s) * normal(c - b / 2, s * np.sqrt(0.75))
+        out[0, 1, 2].append((joint * prior * dip(b, s) * dip(c, s) * dip(b - c, s)).sum() * step**2)
+    return np.array([out[tuple(pattern)] for pattern in patterns])

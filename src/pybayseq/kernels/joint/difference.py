@@ -110,7 +110,7 @@ def profiles(
                 peak = maximum(peak, values[point])
             fall, miss = values[WIDTH] - peak, view(anchors)[row] - values[WIDTH]
             miss = where(miss == miss, miss, 0)
-            stretch = maximum(miss * fall / (fall * fall + 0.5), -0.7)
+            stretch = maximum(miss * fall / (fall * fall + 0.2), -0.7)
             result[MISS] = total(weight * abs(miss))
             at_zero = values[WIDTH] + miss + log_weight
             result[AT_ZERO] = largest(at_zero) + math.log(

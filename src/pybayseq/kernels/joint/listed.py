@@ -8,10 +8,11 @@ import numpy as np
 from pybayseq.arrays import Bools, Floats, Ints
 from pybayseq.kernels.elementary import rough_exp
 from pybayseq.kernels.jit import inline, kernel
-from pybayseq.kernels.joint.grids import DEPTH, DIP, SCALES
+from pybayseq.kernels.joint.grids import SCALES
 from pybayseq.kernels.joint.sets import (
     Sets,
     convolve,
+    dip,
     place_levels,
     pool_sets,
     pooled_space,
@@ -23,7 +24,6 @@ from pybayseq.kernels.lanes import (
     largest,
     maximum,
     splat,
-    sqrt,
     total,
     vectors,
     view,
@@ -47,16 +47,6 @@ class Listing(NamedTuple):
 
 
 @inline
-def _dip(difference: Lanes, error: Lanes, scale: float) -> Lanes:
-    """The posterior mean of the dip's factor between two sets, over its prior mean."""
-    notch = scale * scale * DIP * DIP / (1 - DIP * DIP)
-    shrink = scale * scale / (scale * scale + error)
-    mean, inverse = shrink * difference, 1 / (notch + shrink * error)
-    inside = sqrt(notch * inverse) * rough_exp(-0.5 * mean * mean * inverse)
-    return (1 - DEPTH * inside) * (1 / (1 - DEPTH * DIP))
-
-
-@inline
 def _integrate(density: Vectors, depth: int, members: Ints, start: int, stop: int) -> Lanes:
     """The sum over nodes of the product of these sets' densities, two nodes at a time."""
     result = splat(0)
@@ -75,7 +65,7 @@ def pattern_likelihoods(
     groups: Floats,
     kept: Floats,
     weights: Floats,
-    refits: Floats,
+    alike: Floats,
     sets: Sets,
     listing: Listing,
     needed: Bools,
@@ -85,8 +75,8 @@ def pattern_likelihoods(
     """Fill rows x patterns x COMPONENTS of zeros, and the `levels`. Returns each row's log scale.
 
     `groups` and `kept` are from `reduce_rows`. The curves treat the groups as independent, but
-    covariates tie them together; so the first patterns may take their log mass from `refits`,
-    which is patterns x rows x 16. Components that are not `needed` may be skipped.
+    covariates tie them together; so no difference takes its log mass from a fit of its own,
+    `alike`. Components that are not `needed` may be skipped.
     """
     pooled, count, depth = pooled_space(sets), len(listing.set_starts) - 1, len(sets.levels)
     mass, dips, density = vectors(count), vectors(len(listing.gap_sets)), pooled.density
@@ -100,8 +90,8 @@ def pattern_likelihoods(
         peak, bar = splat(-np.inf), splat(-np.inf)
         for i in range(count):
             value = log_weight
-            if i < len(refits):
-                value += view(refits)[i * len(out) + row]
+            if i == 0:
+                value += view(alike)[row]
             else:
                 for at in range(starts[i], starts[i + 1]):
                     value += pooled.log_mass[members[at]]
@@ -128,9 +118,7 @@ def pattern_likelihoods(
                     convolve(sets, pooled, s, scale, centre, reach)
             for gap in range(len(gap_live) if dipped else 0):
                 if gap_live[gap] == row:
-                    a, b = gap_sets[gap, 0], gap_sets[gap, 1]
-                    error = pooled.variance[a] + pooled.variance[b]
-                    dips[gap] = _dip(pooled.level[a] - pooled.level[b], error, SCALES[rung])
+                    dips[gap] = dip(pooled, gap_sets[gap, 0], gap_sets[gap, 1], splat(0), rung)
             for i in range(count):
                 if live[i] == row:
                     value = _integrate(density, depth, members, starts[i], starts[i + 1])

@@ -49,6 +49,8 @@ class Reduced(NamedTuple):
     """Rows x sets x `curves.SLOTS`, each to a scale of its own."""
     kept: Floats
     """Rows x comparisons x their sets: the share of each one's precision that covariates leave."""
+    ties: Floats
+    """Rows x sets x sets: the covariance that covariates add to the log rates. It may be empty."""
     values: Floats
     """Rows: the log likelihood, integrated over flat log rates and, by Laplace's method, over the
     coefficients; less the terms log_rising(y, r) + y log r - log y!, and a constant."""
@@ -148,15 +150,16 @@ def _laplace(covariates: Covariates, r: Lanes, coefficients: Vectors, factor: Ve
 
 @inline
 def _precisions_kept(
-    compared: Ints, p: int, state: State, drift: Floats, unit: Lanes, out: Vectors, at: int
+    compared: Ints, x: Covariates, state: State, drift: Floats, unit: Lanes, out: Vectors, at: int
 ) -> None:
     """Give each set a share of the variance that covariates and drift add to their differences.
 
-    The least-squares shares are exact for three sets. Two share in proportion to their own. A
-    share is negative for a set that lies between the others in a covariate.
+    Shares are in proportion to the sets' own variances, which is exact for two. But the user's
+    covariates may blur one comparison far more than another, so there they are fitted by least
+    squares, which is exact for three. A set that lies between the others gets a negative share.
     """
     short_loops()
-    m, own, whole, moved = len(compared), splat(0), splat(0), 0.0
+    p, m, own, whole, moved = len(x.values), len(compared), splat(0), splat(0), 0.0
     for j, q in enumerate(compared):
         out[at + j], own, moved = 0, own + state.variance[q], moved + drift[q]
     for c in range(p):
@@ -166,12 +169,13 @@ def _precisions_kept(
         for j, q in enumerate(compared):
             square = (state.leverage[q * p + c] - mean) * (state.leverage[q * p + c] - mean)
             out[at + j], whole = out[at + j] + square, whole + square
-    if m == 2:
-        out[at] = out[at + 1] = own / (own + 2 * whole + moved * unit)
-        return
+    even = m == 2 or p == 0 or x.relative_precision[0] > 0
     for j, q in enumerate(compared):
-        extra = (m * out[at + j] - whole * (1 / (m - 1))) * (1 / (m - 2)) + drift[q] * unit
-        out[at + j] = state.variance[q] / maximum(state.variance[q] + extra, state.variance[q] / 10)
+        if even:
+            out[at + j] = own / (own + whole * (m / (m - 1)) + moved * unit)
+        else:
+            extra = (m * out[at + j] - whole * (1 / (m - 1))) * (1 / (m - 2)) + drift[q] * unit
+            out[at + j] = 1 / maximum(1 + extra / state.variance[q], 0.1)
 
 
 @kernel
@@ -236,12 +240,17 @@ def reduce_rows(
             else:
                 curve, mass = _unseen(covariates.values, sets, dropped, q, r, state), splat(0)
             curves.store(results, row * m + q, curve)
-            if len(comparisons):
+            if len(comparisons) or len(out.ties):
                 solve_lower(factor, p, p, leverage, q * p)
             value += mass
+        for i in range(m * m if len(out.ties) else 0):
+            tie = splat(0)
+            for c in range(p):
+                tie += leverage[i // m * p + c] * leverage[i % m * p + c]
+            view(out.ties)[row * m * m + i] = tie
         for i in range(len(comparisons)):
             at = (row * len(comparisons) + i) * comparisons.shape[1]
-            _precisions_kept(comparisons[i], p, state, drift, 1 / (1 + r), kept, at)
+            _precisions_kept(comparisons[i], covariates, state, drift, 1 / (1 + r), kept, at)
         if valued:
             view(out.values)[row] = value
             value += view(tilts)[row]

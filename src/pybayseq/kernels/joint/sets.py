@@ -15,6 +15,7 @@ from pybayseq.kernels.elementary import exp, log, log1p, rough_exp
 from pybayseq.kernels.jit import inline, routine
 from pybayseq.kernels.joint import curves
 from pybayseq.kernels.joint.curves import Curve
+from pybayseq.kernels.joint.grids import DEPTH, DIP, SCALES
 from pybayseq.kernels.lanes import (
     WIDTH,
     Lanes,
@@ -57,7 +58,7 @@ class Pooled(NamedTuple):
     variance: Vectors
     """These two are `curves.location`."""
     moments: Vectors
-    """Sets x 2: the exact mean and variance, where the set has a count."""
+    """Sets x 2: the exact mean and variance; for zeros, a Normal that has about the same edge."""
     density: Vectors
     """Sets x vectors of nodes, for one scale."""
 
@@ -89,12 +90,21 @@ def pool_sets(
         curves.store(out.curves, s, curve)
         out.log_mass[s] = curves.log_mass(curve)
         out.level[s], out.variance[s] = curves.location(curve)
-        out.moments[2 * s], out.moments[2 * s + 1] = _moments(curve)
+        if curves.is_seen(curve):
+            out.moments[2 * s], out.moments[2 * s + 1] = _moments(curve)
+        else:
+            out.moments[2 * s], out.moments[2 * s + 1] = out.level[s] - 0.5, 0.7 * out.variance[s]
         if s < sets.groups:
             levels[s, 0], levels[s, 1] = (
                 total(weight * out.level[s]),
                 total(weight * out.variance[s]),
             )
+
+
+@inline
+def _sunk(pooled: Pooled, s: int, scale: float) -> float:
+    """How far below its edge a set of zeros lies, given the scale."""
+    return 0.0 if curves.is_seen(curves.load(pooled.curves, s)) else 0.7 * scale
 
 
 @routine
@@ -108,8 +118,8 @@ def place_levels(sets: Sets, pooled: Pooled, scale: float) -> tuple[Lanes, Lanes
     weight, moment = splat(0), splat(0)
     for j in range(sets.groups):
         precision = 1 / (pooled.variance[j] + scale * scale)
-        shift = 0.0 if curves.is_seen(curves.load(pooled.curves, j)) else 0.7 * scale
-        weight, moment = weight + precision, moment + precision * (pooled.level[j] - shift)
+        level = pooled.level[j] - _sunk(pooled, j, scale)
+        weight, moment = weight + precision, moment + precision * level
     return moment / weight, sqrt((3.8 * scale) ** 2 + 6.0**2 * pooled.variance[sets.whole])
 
 
@@ -202,6 +212,21 @@ def _blur_edge(curve: Curve, scale: float, levels: Vectors, start: int, stop: in
             value += weight * rough_exp(-curve.fall * log1p(odds))
             odds, weight, growth = odds * ratio, weight * growth, growth * fading
         levels[node] = value
+
+
+@inline
+def dip(pooled: Pooled, a: int, b: int, error: Lanes, rung: int) -> Lanes:
+    """The posterior mean of the dip's factor between two sets, over its prior mean.
+
+    `error` is any variance of their difference beyond that of their curves.
+    """
+    square, scale, moments = SCALES[rung] ** 2, SCALES[rung] / math.sqrt(2), pooled.moments
+    gap = moments[2 * a] - moments[2 * b] - (_sunk(pooled, a, scale) - _sunk(pooled, b, scale))
+    error += moments[2 * a + 1] + moments[2 * b + 1]
+    notch, shrink = square * DIP * DIP / (1 - DIP * DIP), square / (square + error)
+    mean, inverse = shrink * gap, 1 / (notch + shrink * error)
+    inside = sqrt(notch * inverse) * rough_exp(-0.5 * mean * mean * inverse)
+    return (1 - DEPTH * inside) * (1 / (1 - DEPTH * DIP))
 
 
 def level_nodes(groups: int, copies: int) -> tuple[Floats, float]:

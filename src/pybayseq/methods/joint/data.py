@@ -81,6 +81,7 @@ class Data:
         sets: Ints | None = None,
         comparisons: Ints = _NO_COMPARISONS,
         tilts: Floats = _NO_TILTS,
+        tied: bool = False,
     ) -> Reduced:
         """`reduce_rows`, by default with a set for each group.
 
@@ -90,10 +91,11 @@ class Data:
         covariates, drift = self.drifting, np.zeros_like(self.drift)
         if sets is None:
             sets, covariates, drift = self.membership, self.covariates, self.drift
-        tolerance = 0.005 if self.adjusted else 0.3
+        count, tolerance = sets.max() + 1, 0.005 if self.adjusted else 0.3
         out = Reduced(
-            np.empty((len(self), sets.max() + 1, SLOTS, WIDTH)),
+            np.empty((len(self), count, SLOTS, WIDTH)),
             np.empty((len(self), *comparisons.shape, WIDTH)),
+            np.empty((len(self) * tied, count, count, WIDTH)),
             np.empty((len(self), WIDTH)),
             np.zeros_like(self.cells.starts),
         )

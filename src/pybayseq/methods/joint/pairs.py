@@ -51,16 +51,26 @@ def _one_set(data: Data, nodes: Floats) -> Floats:
 
 
 def _refit(data: Data, nodes: Floats, weights: Floats, profiles: Floats) -> None:
-    """Where the curves missed and the row's answer is in doubt, fit each point of its profile."""
+    """Where the curves missed and the row's answer is in doubt, fit the points of its profile.
+
+    Those far out or far down hardly matter, and change as the nearest fitted one does.
+    """
     d = difference
-    rows = np.flatnonzero((profiles[:, d.MISS] > 0.1) & (profiles[:, d.AT_ZERO] > -12))
-    points = profiles[rows, d.CENTRE, None] + profiles[rows, d.SPREAD, None] * d.COARSE
-    repeated = np.repeat(rows, WIDTH)
+    rows = np.flatnonzero((profiles[:, d.MISS] > 0.05) & (profiles[:, d.AT_ZERO] > -9))
+    old = profiles[rows, :WIDTH]
+    wanted = (old > old.max(axis=1, keepdims=True) - 8) & (np.abs(d.COARSE) < 6)
+    which, point = np.nonzero(wanted)
+    repeated = rows[which]
+    points = profiles[repeated, d.CENTRE] + profiles[repeated, d.SPREAD] * d.COARSE[point]
     part = data[repeated]
     part = part.with_cells(sizes=part.cells.sizes * np.exp(np.outer(points, data.membership)))
     values = _one_set(part, nodes[repeated]) + weights[repeated]
     top = values.max(axis=1, keepdims=True)
-    profiles[rows, :WIDTH] = (top[:, 0] + np.log(row_sums(np.exp(values - top)))).reshape(-1, WIDTH)
+    change = np.zeros_like(old)
+    change[wanted] = top[:, 0] + np.log(row_sums(np.exp(values - top))) - old[wanted]
+    first, last = wanted.argmax(axis=1), WIDTH - 1 - wanted[:, ::-1].argmax(axis=1)
+    nearest = np.arange(WIDTH).clip(first[:, None], last[:, None])
+    profiles[rows, :WIDTH] += np.take_along_axis(change, nearest, axis=1)
 
 
 def _mixing(components: int) -> Floats:

@@ -1,6 +1,5 @@
 """The likelihoods of a list of patterns: all from one fit, and the likelier ones from their own."""
 
-from functools import cache
 from itertools import combinations
 
 import numpy as np
@@ -9,6 +8,7 @@ from pybayseq.arrays import Floats, Ints
 from pybayseq.kernels.joint.grids import COMPONENTS
 from pybayseq.kernels.joint.listed import Listing, pattern_likelihoods
 from pybayseq.kernels.joint.sets import Sets
+from pybayseq.kernels.joint.tied import tied_likelihoods
 from pybayseq.methods.joint.many import build_sets
 from pybayseq.methods.joint.model import Model
 from pybayseq.methods.pattern_columns import index_sets
@@ -42,7 +42,7 @@ class Scorer:
         out = np.zeros((len(data), len(self._patterns), COMPONENTS))
         plan = self._sets, self._listing, components > 0
         self._scales[block] = pattern_likelihoods(
-            apart.curves, apart.kept, weights, alike[None], *plan, self.levels[block], out
+            apart.curves, apart.kept, weights, alike, *plan, self.levels[block], out
         )
         return out
 
@@ -66,26 +66,14 @@ class Scorer:
         apart = data.reduce(nodes, tilts=weights).values
         likely = values * priors > _WORTH_A_REFIT * (values @ priors)[:, None]
         for i in 1 + np.flatnonzero(likely[:, 1:].any(axis=0)):
-            rows, count = np.flatnonzero(likely[:, i]), int(self._patterns[i].max()) + 1
+            rows, pattern = np.flatnonzero(likely[:, i]), self._patterns[i]
             own = data[rows].reduce(
-                nodes[rows],
-                sets=self._patterns[i, data.membership],
-                comparisons=np.arange(count)[None],
-                tilts=weights[rows],
+                nodes[rows], sets=pattern[data.membership], tilts=weights[rows], tied=True
             )
-            masses = np.array([own.values - apart[rows]] * 2)
-            out, levels = np.zeros((len(rows), 2, COMPONENTS)), np.empty((len(rows), count, 2))
-            plan = *_all_apart(count), components > 0
-            scales = pattern_likelihoods(
-                own.curves, own.kept, weights[rows], masses, *plan, levels, out
-            )
-            scales = np.minimum(scales - self._scales[block][rows], 300)
-            values[rows, i] = out[:, 1] @ components * np.exp(scales)
-
-
-@cache
-def _all_apart(groups: int) -> tuple[Sets, Listing]:
-    return _arrange(np.array([[0] * groups, range(groups)]))
+            masses, logs = weights[rows] + own.values - apart[rows], np.empty(len(rows))
+            sets, _ = build_sets([], int(pattern.max()) + 1)
+            tied_likelihoods(own.curves, own.ties, masses, sets, components, logs)
+            values[rows, i] = np.exp(np.minimum(logs - self._scales[block][rows], 300))
 
 
 def _arrange(patterns: Ints) -> tuple[Sets, Listing]:
