@@ -11,7 +11,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import pybayseq
-from pybayseq.methods import METHODS
+from pybayseq.methods import METHODS, find_method
 from tests import datasets
 
 MANY_GROUPS = ["joint", "bayseq", "edger-ql", "deseq2", "loglinear"]
@@ -59,7 +59,9 @@ def no_pattern_at_all(rng, shape):
 def test_every_row_comes_back_sound(method, replicates, table, seed):
     membership = np.repeat(np.arange(len(replicates)), replicates)
     values = table(np.random.default_rng(seed), (400, len(membership))).astype(float)
-    result = fit(*datasets.labelled(values, membership), method)
+    counts, sheet = datasets.labelled(values, membership, batch=np.arange(len(membership)) % 2)
+    adjusted = seed % 2 and "adjust" in find_method(method).honours
+    result = fit(counts, sheet, method, adjust="batch" if adjusted else None)
     for found in result.table, result.contrast("B", "A"):
         assert len(found) == 400
         assert found["status"].str.len().min() > 0

@@ -146,6 +146,14 @@ def test_pairs_are_allowed_for(replicates):
     assert (paired["fdr"] <= 0.05).sum() > 1.5 * (plain["fdr"] <= 0.05).sum()
 
 
+def test_groups_compared_only_through_a_silent_control_are_left_open():
+    counts, sheet, _ = datasets.experiment((4, 3, 3), level=5.0)
+    counts.iloc[0] = np.rint(np.repeat([0, 200], [4, 6]) * sheet["size"])
+    result = fit(counts, sheet.assign(batch=list("xxyyxxxyyy")), adjust="batch")
+    assert result.table["prob_de"].iloc[0] > 0.99
+    assert result.contrast("C", "B")["prob_de"].iloc[0] < 0.7
+
+
 def test_lengths_that_differ_between_samples_are_offsets():
     counts, sheet, _ = datasets.experiment(changed=0.1, level=6.0)
     lengths = np.full(counts.shape, 1000.0)
