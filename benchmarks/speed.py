@@ -15,6 +15,7 @@ import tempfile
 import time
 from concurrent.futures import ProcessPoolExecutor
 from functools import partial
+from importlib.util import find_spec
 from multiprocessing import get_context
 from pathlib import Path
 
@@ -49,9 +50,17 @@ def peers():
 
     def row(name):
         counts, sheet = counted(name)
-        theirs = timing.r_seconds("edger", counts, sheet), timing.edgepython_seconds(counts, sheet)
-        times = [ours(counts, sheet, method) for method in OURS]
-        ratios = ["" if np.isnan(t) else f"{t:.3f} ({np.fmin(*theirs) / t:.1f}x)" for t in times]
+        works = {m: partial(fit, counts, sheet, method=m) for m in OURS}
+        if len(sheet.columns) > 1:
+            del works["bayseq"]  # it takes no covariates
+        if find_spec("edgepython"):
+            works["peer"] = partial(timing.edgepython_ql, counts, sheet)
+        times = dict(zip(works, timing.race(list(works.values()), runs=7), strict=True))
+        theirs = timing.r_seconds("edger", counts, sheet), times.get("peer", np.nan)
+        ratios = [
+            f"{times[m]:.3f} ({np.fmin(*theirs) / times[m]:.1f}x)" if m in times else ""
+            for m in OURS
+        ]
         return name, "{:,} x {}".format(*counts.shape), *theirs, *ratios
 
     timing.print_table(["Data", "Size", "edgeR 4", "edgePython", *OURS], map(row, REAL))
@@ -135,7 +144,12 @@ def matrix():
 def scaling():
     """Seconds and gigabytes on two threads, as the rows or the samples grow tenfold."""
     shapes = [(100_000, 10), (1_000_000, 10), (60_000, 100), (60_000, 1000)]
-    rows = ((m, *("{:.2f} s, {:.2f} GB".format(*measure(m, 2, s)) for s in shapes)) for m in OURS)
+
+    def row(method):
+        best = np.min([[measure(method, 2, shape) for shape in shapes] for _ in range(2)], axis=0)
+        return method, *("{:.2f} s, {:.2f} GB".format(*x) for x in best)
+
+    rows = map(row, OURS)
     timing.print_table(["Method", *(f"{rows:,} x {n:,}" for rows, n in shapes)], rows)
 
 
@@ -149,44 +163,30 @@ def threads():
 def command():
     """Wall seconds of whole commands, from files to files."""
 
-    def wall(*words, runs=5, **variables):
+    def call(*words, **variables):
         variables["PYTHONDONTWRITEBYTECODE"] = ""  # an installed package has its bytecode
-        run = partial(subprocess.run, words, capture_output=True, env=os.environ | variables)
-        start = time.perf_counter()
-        if run().returncode:
-            return np.nan
-        return timing.seconds(run, time.perf_counter, runs) if runs else time.perf_counter() - start
+        return partial(subprocess.run, words, capture_output=True, env=os.environ | variables)
+
+    def wall(*calls):
+        times = timing.race(calls, time.perf_counter, 7)
+        return [np.nan if x().returncode else t for x, t in zip(calls, times, strict=True)]
 
     def rows(folder):
         program = sys.executable, "-m", "pybayseq"
-        yield "--help", wall(*program, "--help"), ""
+        yield "--help", *wall(call(*program, "--help")), "", "", ""
         for name in "pasilla", "arab", "pickrell", "mammary":
             counts, sheet = timing.write_inputs(*load(name), folder)
-            run = (
-                *program,
-                "run",
-                counts,
-                "--samples",
-                sheet,
-                "--group",
-                "group",
-                "--out",
-                f"{folder}/out",
-            )
-            theirs = wall(
-                "Rscript", timing.PEERS_R, "edger", counts, sheet, f"{folder}/r.tsv", runs=3
-            )
-            yield name, wall(*run, "--no-report"), theirs
-            if name in ("pasilla", "mammary"):
-                yield (
-                    f"{name}, first run",
-                    wall(*run, runs=0, NUMBA_CACHE_DIR=f"{folder}/{name}"),
-                    "",
-                )
-        yield "mammary, edger-ql", wall(*run, "--no-report", "--method", "edger-ql"), theirs
+            run = *program, "run", counts, "--samples", sheet, "--group", "group"
+            run += "--out", f"{folder}/out"
+            theirs = call("Rscript", timing.PEERS_R, "edger", counts, sheet, f"{folder}/r.tsv")
+            times = wall(*(call(*run, "--no-report", "--method", m) for m in OURS[::2]), theirs)
+            start = time.perf_counter()
+            call(*run, NUMBA_CACHE_DIR=f"{folder}/{name}")(check=True)
+            yield name, *times, time.perf_counter() - start
 
+    header = ["Command", *OURS[::2], "Rscript with edgeR 4", "joint, first run"]
     with tempfile.TemporaryDirectory() as folder:
-        timing.print_table(["Command", "pybayseq", "Rscript with edgeR 4"], rows(folder))
+        timing.print_table(header, rows(folder))
 
 
 if __name__ == "__main__":

@@ -18,15 +18,22 @@ from validation.peers import markdown_row
 PEERS_R = Path(__file__).with_name("peers.R")
 
 
-def seconds(work, clock=time.process_time, runs=3):
-    """The best of some runs, after one that compiles."""
-    work()
-    times = []
-    for _ in range(runs):
+def race(works, clock=time.process_time, runs=3):
+    """Each one's best time. They take turns, so that a busy spell on the machine slows all alike.
+
+    The first round, which may compile, does not count.
+    """
+
+    def once(work):
         start = clock()
         work()
-        times.append(clock() - start)
-    return min(times)
+        return clock() - start
+
+    return np.min([list(map(once, works)) for _ in range(1 + runs)][1:], axis=0).tolist()
+
+
+def seconds(work, clock=time.process_time, runs=3):
+    return race([work], clock, runs)[0]
 
 
 def print_table(header, rows):
