@@ -12,6 +12,7 @@ from zipfile import BadZipFile
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from pybayseq import __version__
 from pybayseq.arrays import Array
@@ -29,7 +30,7 @@ from pybayseq.model.posteriors import Posteriors
 from pybayseq.options import Options
 
 FORMAT_VERSION = 1
-RECORD, ARRAYS, FEATURES = "run.json", "fit.npz", "features.parquet"
+RECORD, ARRAYS, FEATURES = "run.json", "fit.npz", "features.arrow"
 FILES = ("results.tsv", "posteriors.tsv", "samples.tsv", RECORD, ARRAYS, FEATURES)
 _MOST_EXACT_PATTERNS = 16  # past this, 7 digits halve a large file; fit.npz keeps them all
 
@@ -52,7 +53,9 @@ def write_files(analysis: Analysis, folder: Path) -> None:
     if outcome.posteriors and outcome.posteriors.index is not None:
         assert analysis.leading_patterns is not None
         write(analysis.leading_patterns, folder / "leading_patterns.tsv")
-    counts.features.to_parquet(folder / FEATURES, index=True)
+    features = pa.Table.from_pandas(counts.features, preserve_index=True, nthreads=1)
+    with pa.ipc.new_file(folder / FEATURES, features.schema) as file:
+        file.write(features)
     np.savez(folder / ARRAYS, **_arrays(analysis))
     write_record(
         folder,
@@ -100,7 +103,8 @@ def read_files(folder: Path, record: dict[str, Any]) -> tuple[Experiment, Option
         with (folder / ARRAYS).open("rb") as file, np.load(file) as archive:
             arrays = dict(archive)
         text = json.loads(arrays["text"].tobytes())
-        experiment = _experiment(arrays, text, storable(pd.read_parquet(folder / FEATURES)), record)
+        features = pa.ipc.open_file((folder / FEATURES).read_bytes()).read_pandas()
+        experiment = _experiment(arrays, text, storable(features), record)
         known = {field.name for field in fields(Options)}
         options = Options(**{k: v for k, v in record["options"].items() if k in known})
         return experiment, options, _outcome(arrays, text)

@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 
 from pybayseq.kernels.pool import Pool
 
-_BLOCK, _BLOCKS_AT_ONCE = 250_000, 8  # cells, and how many blocks are held as text
+_BLOCK, _BLOCKS_AT_ONCE = 250_000, 8  # the most cells, and how many blocks are held as text
 _FORMULA = r"^\s*([=@]|[+-].*[\pL(])"
 _NUMBER = r"^[+-]?[\d.]+[eE][+-]?\d+$"
 
@@ -23,7 +23,7 @@ def write_tsv(table: pd.DataFrame, path: Path, *, index: bool = True, threads: i
     """
     series = columns_of(table, index)
     names, columns = ["" if x.name is None else x.name for x in series], list(map(_column, series))
-    block = 1 + _BLOCK // len(columns)
+    block = min(1 + _BLOCK // len(columns), 4096)
 
     def as_text(first: int, rows: slice) -> pa.Buffer:
         cells = [x[first + rows.start : first + rows.stop].cast(pa.string()) for x in columns]

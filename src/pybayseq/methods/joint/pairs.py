@@ -39,11 +39,17 @@ def pair_profiles(model: Model, pairs: list[tuple[int, int]], pool: Pool) -> tup
 
 
 def _doubtful(data: Data, curves: Floats) -> Ints:
-    """The rows whose curves are checked by a fit at d = 0: skewed ones, or all if `adjusted`."""
+    """The rows whose curves are checked by a fit at d = 0.
+
+    Those are the skewed ones and, if `adjusted`, any that peak over half a standard error from 0.
+    """
+    rise, fall, scale = np.ascontiguousarray(curves[:, :, :3, WIDTH // 2].T)
+    doubtful = np.minimum(rise, fall).min(axis=0) < _SKEWED
     if data.adjusted:
-        return np.arange(len(data))
-    rise, fall = curves[:, :, :2, WIDTH // 2].T
-    return np.flatnonzero(np.minimum(rise, fall).min(axis=0) < _SKEWED)
+        rise += doubtful  # so that a group of zeros has a level
+        levels, variance = np.log(rise / (fall * scale)), (1 / rise + 1 / fall).sum(axis=0)
+        doubtful |= (levels[1] - levels[0]) ** 2 > variance / 4
+    return np.flatnonzero(doubtful)
 
 
 def _one_set(data: Data, nodes: Floats) -> Floats:
