@@ -14,6 +14,7 @@ import re
 import subprocess
 import sys
 import tempfile
+from functools import partial
 
 import numpy as np
 
@@ -24,6 +25,7 @@ from pybayseq.kernels.joint.difference import profiles
 from pybayseq.kernels.joint.reduce import reduce_rows
 from pybayseq.kernels.lanes import WIDTH, splat, total, view
 from pybayseq.methods.joint.data import Data
+from pybayseq.methods.joint.structure import Structure
 from pybayseq.methods.rows import Rows
 from pybayseq.model.design import Design
 from validation.peers import fit
@@ -63,19 +65,17 @@ def exp_and_log(values, repeats):
 
 
 def newton_rate(n=64, p=8, rows=2000):
-    """One step of `joint`'s fit: the information matrix, the scores and two sets of means."""
+    """One step of `joint`'s fit: the information matrix, the scores and the new means."""
     rng = np.random.default_rng(0)
     design = Design(("a", "b"), 0, np.arange(n) * 2 // n, rng.normal(size=(n, p)))
     counts = rng.poisson(50, (rows, n)).astype(float)
-    data = Data.of(
-        Rows(counts, np.ones((1, n)), np.ones(rows), np.arange(rows)),
-        design,
-        np.empty((n, 0)),
-        np.empty(0),
-    )
-    nodes = np.full((rows, WIDTH), -3.0)
-    each_cell = p * (p + 1) + 4 * p + 12 + 2 * (2 * p + 22) + 12
-    return rows * n * WIDTH * each_cell / timing.seconds(lambda: data.reduce(nodes, tolerance=1e99))
+    table = Rows(counts, np.ones((1, n)), np.ones(rows), np.arange(rows))
+    data = Data.of(table, design, Structure.of_sizes(np.zeros(n), 2))
+    nodes, none = np.full((rows, WIDTH), -3.0), np.empty((0, 0), np.int64)
+    inputs = data.cells, data.covariates, data.membership, none, data.drift, nodes, nodes[:0]
+    one_step = partial(reduce_rows, *inputs, 1e99, data.reduce(nodes))
+    each_cell = p * (p + 1) + 4 * p + 12 + (2 * p + 18) + 12
+    return rows * n * WIDTH * each_cell / timing.seconds(one_step)
 
 
 def packed_share(function):
