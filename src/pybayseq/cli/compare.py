@@ -1,8 +1,10 @@
 """`pybayseq compare`."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated
+
+from cyclopts import Parameter
 
 from pybayseq.cli.arguments import ANALYSIS, CountFiles, Out, ReadingFlags, Sheet, keywords
 from pybayseq.cli.report import check_out, publish
@@ -14,7 +16,7 @@ from pybayseq.options import Options
 class SharedOptions(Options):
     """The options that all the methods get. There is no flag for one method."""
 
-    method: str = field(default=Options.method, init=False)
+    method: Annotated[str, Parameter(parse=False)] = Options.method
 
 
 def compare(
