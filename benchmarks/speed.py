@@ -114,6 +114,7 @@ def matrix():
         (20_000, 24, 6),
         (20_000, 24, 6, True),
         (20_000, 36, 12),
+        (20_000, 36, 12, True),
         (20_000, 200, 2),
     ]
     tables = [timing.simulated(*shape) for shape in shapes]
@@ -149,7 +150,7 @@ def scaling():
         best = np.min([[measure(method, 2, shape) for shape in shapes] for _ in range(2)], axis=0)
         return method, *("{:.2f} s, {:.2f} GB".format(*x) for x in best)
 
-    rows = map(row, OURS)
+    rows = map(row, METHODS)
     timing.print_table(["Method", *(f"{rows:,} x {n:,}" for rows, n in shapes)], rows)
 
 
