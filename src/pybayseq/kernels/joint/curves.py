@@ -15,7 +15,6 @@ from pybayseq.kernels.jit import inline, routine
 from pybayseq.kernels.lanes import Lanes, Vectors, anywhere, maximum, minimum, splat, sqrt, where
 
 SLOTS = 4
-
 MOST_RISE = 1e10  # past this, more reads change nothing but the rounding error
 FAR_SIDE = 2.0  # a set of zeros is matched where it would have this expected count
 

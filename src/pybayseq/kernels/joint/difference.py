@@ -56,7 +56,7 @@ def _overlaps(
 ) -> None:
     """The log integral of a times b at each difference in `points`, whose exp is `ratios`.
 
-    Each stage waits on divisions, so short loops, whose rounds overlap, are twice as fast as one.
+    Each stage waits on divisions, so it has a short loop of its own, whose rounds overlap.
     """
     count, gap = len(points), log(b.scale / a.scale)
     for i in range(count):
@@ -110,7 +110,7 @@ def profiles(
                 peak = maximum(peak, values[point])
             fall, miss = values[WIDTH] - peak, view(anchors)[row] - values[WIDTH]
             miss = where(miss == miss, miss, 0)
-            stretch = maximum(miss * fall / (fall * fall + 0.2), -0.7)
+            steeper = maximum(miss * fall / (fall * fall + 0.2), -0.7)
             result[MISS] = total(weight * abs(miss))
             at_zero = values[WIDTH] + miss + log_weight
             result[AT_ZERO] = largest(at_zero) + math.log(
@@ -118,7 +118,7 @@ def profiles(
             )
             top = largest(peak + log_weight)
             for point in range(WIDTH):
-                value = values[point] + stretch * (values[point] - peak)
+                value = values[point] + steeper * (values[point] - peak)
                 result[point] = total(rough_exp(value + log_weight - top))
             view(result)[0] = top + log(view(result)[0])
 

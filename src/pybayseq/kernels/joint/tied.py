@@ -30,7 +30,7 @@ _VAGUE = 1e6  # the variance of a set of zeros, which moves with the others but 
 
 @inline
 def _eliminate(m: int, matrix: Vectors, x: Vectors) -> Lanes:
-    """Solve a positive definite system in place, and return its determinant."""
+    """Solve a system whose pivots are positive, in place, and return its determinant."""
     determinant = splat(1)
     for a in range(m):
         determinant, inverse = determinant * matrix[a * m + a], 1 / matrix[a * m + a]

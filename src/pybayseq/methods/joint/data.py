@@ -85,12 +85,12 @@ class Data:
     ) -> Reduced:
         """`reduce_rows`, by default with a set for each group.
 
-        The last Newton step gains less than `tolerance`, and leaves about its square to gain. The
-        user's covariates, with their wide prior, need the tighter one.
+        `comparisons` are between groups, so they do not go with `sets`. The last Newton step gains
+        less than the tolerance, and leaves about its square to gain. The user's covariates, with
+        their wide prior, need the tighter one.
         """
-        covariates, drift = self.drifting, np.zeros_like(self.drift)
-        if sets is None:
-            sets, covariates, drift = self.membership, self.covariates, self.drift
+        covariates = self.covariates if sets is None else self.drifting
+        sets = self.membership if sets is None else sets
         count, tolerance = sets.max() + 1, 0.005 if self.adjusted else 0.3
         out = Reduced(
             np.empty((len(self), count, SLOTS, WIDTH)),
@@ -99,8 +99,14 @@ class Data:
             np.empty((len(self), WIDTH)),
             np.zeros_like(self.cells.starts),
         )
-        reduce_rows(self.cells, covariates, sets, comparisons, drift, nodes, tilts, tolerance, out)
+        reduce_rows(
+            self.cells, covariates, sets, comparisons, self.drift, nodes, tilts, tolerance, out
+        )
         return out
+
+    def alike(self, nodes: Floats) -> Floats:
+        """`Reduced.values` with all groups in one set."""
+        return self.reduce(nodes, sets=np.zeros_like(self.membership), tilts=nodes).values
 
 
 def _covariates(design: Design, directions: Floats, precisions: Floats) -> Covariates:

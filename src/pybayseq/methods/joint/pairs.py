@@ -28,7 +28,7 @@ def pair_profiles(model: Model, pairs: list[tuple[int, int]], pool: Pool) -> tup
         anchors = np.full_like(nodes, np.nan)
         if two:
             rows = _doubtful(data, apart.curves)
-            anchors[rows] = _one_set(data[rows], nodes[rows]) - apart.values[rows]
+            anchors[rows] = data[rows].alike(nodes[rows]) - apart.values[rows]
         difference.profiles(apart.curves, apart.kept, weights, chosen, anchors, out[block])
         if two and data.adjusted:
             _refit(data, nodes, weights - apart.values, out[block, 0])
@@ -52,10 +52,6 @@ def _doubtful(data: Data, curves: Floats) -> Ints:
     return np.flatnonzero(doubtful)
 
 
-def _one_set(data: Data, nodes: Floats) -> Floats:
-    return data.reduce(nodes, sets=np.zeros_like(data.membership), tilts=nodes).values
-
-
 def _refit(data: Data, nodes: Floats, weights: Floats, profiles: Floats) -> None:
     """Where the curves missed and the row's answer is in doubt, fit the points of its profile.
 
@@ -70,7 +66,7 @@ def _refit(data: Data, nodes: Floats, weights: Floats, profiles: Floats) -> None
     points = profiles[repeated, d.CENTRE] + profiles[repeated, d.SPREAD] * d.COARSE[point]
     part = data[repeated]
     part = part.with_cells(sizes=part.cells.sizes * np.exp(np.outer(points, data.membership)))
-    values = _one_set(part, nodes[repeated]) + weights[repeated]
+    values = part.alike(nodes[repeated]) + weights[repeated]
     top = values.max(axis=1, keepdims=True)
     change = np.zeros_like(old)
     change[wanted] = top[:, 0] + np.log(row_sums(np.exp(values - top))) - old[wanted]

@@ -38,7 +38,7 @@ class Scorer:
         """Rows x patterns x components, to a scale for each row. Components of 0 may be skipped."""
         data, nodes, weights = self._model.nodes(block, self._sets.copies)
         apart = data.reduce(nodes, comparisons=np.arange(self._sets.groups)[None], tilts=weights)
-        alike = data.reduce(nodes, sets=0 * data.membership, tilts=weights).values - apart.values
+        alike = data.alike(nodes) - apart.values
         out = np.zeros((len(data), len(self._patterns), COMPONENTS))
         plan = self._sets, self._listing, components > 0
         self._scales[block] = pattern_likelihoods(
