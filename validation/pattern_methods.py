@@ -170,7 +170,7 @@ def integrals():
             model = brute.make_model((2, 2, 2), median, np.log(level), rows=6)
             return np.subtract(*brute.pattern_posteriors(*model, np.arange(-22, 12, 0.06), 5))
         batch, replicates = [int(x) for x in design if x != " "], list(map(len, design.split()))
-        model = brute.make_model(replicates, median, np.log(level), rows=6, covariate=batch)
+        model = brute.make_model(replicates, median, np.log(level), rows=6, batch=batch)
         compare = brute.two_group_posteriors if len(replicates) == 2 else brute.pattern_posteriors
         covariate = brute.with_batch(batch, np.arange(-15, 15, 0.25))
         return np.subtract(*compare(*model, np.arange(-22, 16, 0.12), **covariate))

@@ -1,9 +1,11 @@
 """The fast integrals of method `joint` against brute force, to 0.01 in posterior."""
 
+from itertools import product
+
 import numpy as np
 import pytest
 
-from pybayseq.kernels.joint.grids import HUMPS, MIXING, SCALES
+from pybayseq.kernels.joint.grids import COMPONENTS, HUMPS, MIXING, SCALES
 from pybayseq.kernels.pool import Pool
 from pybayseq.methods.joint import dispersions, pairs, unlisted
 from pybayseq.methods.joint.data import Data
@@ -20,19 +22,26 @@ from tests.twins import joint as twin
 SIZES_OF_EFFECTS = np.array([2, 4, 4, 2, 1]) / 13
 
 
-def make_model(replicates, median, level, *, rows, covariate=None, zeros=True, signal=2):
-    """Rows near the threshold of evidence, the first third of them with a group of zeros."""
+def indicators(batch):
+    return np.eye(max(batch) + 1)[batch, 1:]
+
+
+def make_model(replicates, median, level, *, rows, batch=None, zeros=True, signal=2, spread=0.7):
+    """Rows near the threshold of evidence, the first third of them with a group of zeros.
+
+    The prior of the log dispersion is Normal, with this `median` and `spread`.
+    """
     rng = np.random.default_rng(len(replicates) + sum(replicates))
     groups = np.repeat(np.arange(len(replicates)), replicates)
     sizes = np.exp(rng.normal(0, 0.4, len(groups)))
-    weights = np.exp(-0.5 * ((GRID - np.log(median)) / 0.7) ** 2)
+    weights = np.exp(-0.5 * ((GRID - np.log(median)) / spread) ** 2)
     weights = np.where(weights > 1e-3, weights, 0) / weights.sum()
     error = np.sqrt((median + np.exp(-level)) / replicates[0])
     logs = level + rng.normal(0, min(signal * error, 1), (rows, len(replicates)))[:, groups]
     counts = datasets.draw(rng, np.exp(logs) * sizes, np.full((rows, 1), median))
     counts[: rows // 3 * zeros, : replicates[0]] = 0
     counts = counts[counts.any(axis=1)]
-    x = np.empty((len(groups), 0)) if covariate is None else np.array(covariate, float)[:, None]
+    x = np.empty((len(groups), 0)) if batch is None else indicators(batch)
     repeats, kind = np.ones(len(counts)), np.arange(len(counts))
     design = Design(tuple(map(str, replicates)), 0, groups, x)
     structure = Structure.of_sizes(np.zeros(len(groups)), len(replicates))
@@ -64,8 +73,12 @@ def assert_same_two_group_posteriors(model, weights, levels, **covariate):
 
 
 def with_batch(batch, slopes):
-    """The twins' keywords for a covariate."""
-    return {"covariate": np.array(batch), "precision": np.var(batch) / 9, "slopes": slopes}
+    """The twins' keywords for a batch, with each level's effect on the grid `slopes`."""
+    x = indicators(batch)
+    offsets = np.array(list(product(slopes, repeat=x.shape[1]))) @ x.T
+    log_priors = -offsets.var(axis=1) * x.shape[1] / (2 * 3**2)
+    kept = log_priors > -7
+    return {"offsets": offsets[kept], "log_priors": log_priors[kept]}
 
 
 @pytest.mark.parametrize(
@@ -99,7 +112,7 @@ def test_two_groups_with_high_counts_or_many_samples(replicates, level, reach):
     [([0, 1, 0, 1], 0.3, 2.0), ([1, 0, 0, 0, 0, 0, 1, 1, 1, 1], 0.05, 1.0)],
 )
 def test_two_groups_with_a_covariate(batch, median, level):
-    model, weights = make_model([len(batch) // 2] * 2, median, level, rows=6, covariate=batch)
+    model, weights = make_model([len(batch) // 2] * 2, median, level, rows=6, batch=batch)
     covariate = with_batch(batch, np.arange(-18, 18, 0.3))
     assert_same_two_group_posteriors(model, weights, np.arange(-22, 14, 0.1), **covariate)
 
@@ -110,9 +123,7 @@ def test_two_groups_with_a_covariate(batch, median, level):
 def test_huge_counts_with_a_covariate(batch, reach):
     level, grid = np.log(1e7), reach * np.linspace(-1, 1, 121)
     replicates = [len(batch) // 2] * 2
-    model, weights = make_model(
-        replicates, 0.05, level, rows=6, covariate=batch, zeros=False, signal=4
-    )
+    model, weights = make_model(replicates, 0.05, level, rows=6, batch=batch, zeros=False, signal=4)
     assert_same_two_group_posteriors(model, weights, level + grid, **with_batch(batch, grid[::3]))
 
 
@@ -186,10 +197,50 @@ def test_three_well_counted_groups_with_every_dip():
     ],
 )
 def test_many_groups_with_a_covariate(replicates, batch, level):
-    model, weights = make_model(replicates, 0.05, level, rows=3, covariate=batch)
+    model, weights = make_model(replicates, 0.05, level, rows=3, batch=batch)
     covariate = with_batch(batch, np.arange(-6, 6, 0.2))
     found = pattern_posteriors(model, weights, np.arange(-14, 12, 0.14), **covariate)
     np.testing.assert_allclose(*found, atol=0.01)
+
+
+@pytest.mark.parametrize(("median", "level"), [(0.05, 0.5), (0.4, 4.0)])
+def test_groups_that_meet_only_through_a_third(median, level):
+    batch = [0, 0, 1, 1, 0, 0, 0, 1, 1, 1]
+    model, weights = make_model((4, 3, 3), median, level, rows=3, batch=batch)
+    covariate = with_batch(batch, np.arange(-18, 18, 0.25))
+    found = pattern_posteriors(model, weights, np.arange(-20, 16, 0.16), **covariate)
+    np.testing.assert_allclose(*found, atol=0.01)
+
+
+def test_many_groups_with_huge_dispersions():
+    model, weights = make_model((3, 3, 3), 4.0, 0.5, rows=9, spread=1.5)
+    found = pattern_posteriors(model, weights, np.arange(-20, 50, 0.12))
+    np.testing.assert_allclose(*found, atol=0.01)
+
+
+@pytest.mark.parametrize("groups", [2, 3])
+def test_a_single_read_is_no_evidence_where_variation_is_shared(groups):
+    """Over the samples that it might fall in, its odds for any pattern average 1."""
+    n, rng = 3 * groups, np.random.default_rng(0)
+    model, _ = make_model([3] * groups, 1.0, 0.0, rows=n, spread=1.5)
+    rows = Rows(np.eye(n), np.ones((1, n)), np.ones(n), np.arange(n))
+    design = Design(tuple("abc"[:groups]), 0, model.data.membership, np.empty((n, 0)))
+    directions = np.linalg.qr(rng.normal(size=(n, 4)))[0]
+    shared = Structure(
+        np.zeros(n), directions, np.array([0.1, 0.2, 0.3, 0.5]), np.full(groups, 0.7)
+    )
+    data = Data.of(rows, design, shared)
+    model = Model(data, rows.repeats, rows.kind, model.prior, dispersions.likelihoods(data, Pool()))
+    if groups == 2:
+        profiles = pairs.pair_profiles(model, [(0, 1)], Pool())[0][:, 0]
+        alike, apart = pairs.component_likelihoods(profiles, COMPONENTS, Pool())
+        odds = apart.mean(axis=0)[:2] / alike
+    else:
+        scores = Scorer(model, np.array(list(partitions(3)))).score(
+            slice(None), np.ones(COMPONENTS)
+        )
+        odds = (scores[:, 1:, :2] / scores[:, :1, :2]).T
+    np.testing.assert_allclose(odds.mean(axis=-1), 1, atol=0.02)
 
 
 def test_sums_over_the_graph_equal_sums_over_the_list():

@@ -21,18 +21,18 @@ def normal(x, scale):
     return np.exp(-0.5 * (x / scale) ** 2) / (scale * np.sqrt(2 * np.pi))
 
 
-def two_groups(y, sizes, groups, weights, levels, covariate=None, precision=0.0, slopes=(0.0,)):
+def two_groups(y, sizes, groups, weights, levels, offsets=(0.0,), log_priors=(0.0,)):
     """The likelihood of no difference, and (down, up) x components, to one scale.
 
-    `weights` is the prior on `GRID`, and `levels` an even grid of log rates.
+    `weights` is the prior on `GRID`, and `levels` an even grid of log rates. Covariates are a grid
+    of `offsets` to the log sizes, with their `log_priors`.
     """
     tops, sums = [], []
     for log_dispersion, weight in zip(GRID[weights > 0], weights[weights > 0], strict=True):
-        for slope in slopes:
-            scaled = sizes if covariate is None else sizes * np.exp(covariate * slope)
-            logs = group_curves(y, scaled, groups, log_dispersion, levels)
+        for offset, log_prior in zip(offsets, log_priors, strict=True):
+            logs = group_curves(y, sizes * np.exp(offset), groups, log_dispersion, levels)
             first, second = np.exp(logs - logs.max(axis=1, keepdims=True))
-            tops.append(logs.max(axis=1).sum() + np.log(weight) - precision * slope**2 / 2)
+            tops.append(logs.max(axis=1).sum() + np.log(weight) + log_prior)
             sums.append(np.convolve(second, first[::-1]))
     profile = special.softmax(tops) @ np.array(sums)
     step = levels[1] - levels[0]
@@ -47,22 +47,19 @@ def two_groups(y, sizes, groups, weights, levels, covariate=None, precision=0.0,
     return profile[len(levels) - 1], np.array(halves)
 
 
-def many_groups(
-    y, sizes, groups, weights, levels, patterns, covariate=0, precision=0.0, slopes=(0.0,)
-):
+def many_groups(y, sizes, groups, weights, levels, patterns, offsets=(0.0,), log_priors=(0.0,)):
     """Patterns x scales of likelihood under the components without a dip."""
     step = levels[1] - levels[0]
     blurs = normal(np.subtract.outer(levels, levels), SCALES[:, None, None] / np.sqrt(2)) * step
     out = np.zeros((len(patterns), len(SCALES)))
-    prior = np.exp(-precision * np.square(slopes) / 2)
     for log_dispersion, weight in zip(GRID[weights > 0], weights[weights > 0], strict=True):
-        scaled = (sizes * np.exp(covariate * slope) for slope in slopes)
+        scaled = sizes * np.exp(np.vstack(offsets))
         logs = np.stack([group_curves(y, x, groups, log_dispersion, levels) for x in scaled], 1)
         for i, pattern in enumerate(patterns):
             curves = np.exp([logs[pattern == number].sum(axis=0) for number in set(pattern)])
             curves[curves < 1e-200] = 0  # products that underflow are slow
             terms = (curves[:, None] @ blurs if pattern.any() else curves[:, None]).prod(axis=0)
-            out[i] += weight * terms.sum(axis=-1) @ prior
+            out[i] += weight * terms.sum(axis=-1) @ np.exp(log_priors)
     return out
 
 

@@ -35,6 +35,7 @@ MEAN, LOW, HIGH, UP, DOWN, BEYOND, SUMMARY = range(7)
 
 _REACH = 3.2  # in t: 12 standard errors
 COARSE = np.sinh(np.linspace(-_REACH, _REACH, WIDTH))
+_PER_COARSE = np.where(np.abs(COARSE) > 1, 1 / COARSE, 0)
 _STEP = 2 * _REACH / FINE
 _T = (np.arange(FINE) + 0.5) * _STEP - _REACH
 _SINH, _CELL = np.sinh(_T), np.cosh(_T) * _STEP
@@ -82,7 +83,8 @@ def profiles(
 
     `groups` and `kept` are from `reduce_rows`; covariates widen the curves, which is right to
     second order. Where a row of `anchors` is not NaN, it is the true log likelihood of d = 0. Then
-    every fall from the peak is rescaled to agree with it, and MISS is how far off the curves were.
+    every fall from the peak is rescaled to agree with it or, if 0 is near the peak, the whole is
+    raised. MISS is how far off the curves were.
     """
     values, scratch, k = vectors(WIDTH + 1), vectors(2 * WIDTH + 2), groups.shape[1]
     points, ratios = aligned(WIDTH + 1), aligned(WIDTH + 1)
@@ -102,6 +104,10 @@ def profiles(
             (level_a, variance_a), (level_b, variance_b) = curves.location(a), curves.location(b)
             result[CENTRE] = total(weight * (level_b - level_a))
             result[SPREAD] = 1 / math.sqrt(total(weight / (variance_a + variance_b)))
+            # Far out, where interpolation is poorest, stretch the grid to put a point on d = 0.
+            to_zero = -result[CENTRE] / result[SPREAD] * view(_PER_COARSE)[0]
+            stretch = largest(where(to_zero < 1.25, to_zero, 0))
+            result[SPREAD] *= stretch if stretch > 0.75 else 1
             view(points)[0] = result[CENTRE] + result[SPREAD] * view(COARSE)[0]
             view(ratios)[0] = exp(view(points)[0])
             _overlaps(a, b, points, ratios, scratch, values)
@@ -110,16 +116,17 @@ def profiles(
                 peak = maximum(peak, values[point])
             fall, miss = values[WIDTH] - peak, view(anchors)[row] - values[WIDTH]
             miss = where(miss == miss, miss, 0)
-            steeper = maximum(miss * fall / (fall * fall + 0.2), -0.7)
+            share = miss / (fall * fall + 0.2)
+            steeper, raised = maximum(share * fall, -0.7), log_weight + share * 0.2
             result[MISS] = total(weight * abs(miss))
             at_zero = values[WIDTH] + miss + log_weight
             result[AT_ZERO] = largest(at_zero) + math.log(
                 total(rough_exp(at_zero - largest(at_zero)))
             )
-            top = largest(peak + log_weight)
+            top = largest(peak + raised)
             for point in range(WIDTH):
                 value = values[point] + steeper * (values[point] - peak)
-                result[point] = total(rough_exp(value + log_weight - top))
+                result[point] = total(rough_exp(value + raised - top))
             view(result)[0] = top + log(view(result)[0])
 
 

@@ -126,15 +126,15 @@ def _search(graph: Graph, values: Floats, rest: Floats, paths: Ints) -> None:
 
 @routine
 def _densities(sets: Sets, pooled: Pooled, rung: int, weights: Floats, chosen: Ints) -> Lanes:
-    """These sets' densities times their masses and prior weights. Returns the nodes' spacing."""
+    """These sets' densities times their masses and prior weights. Returns the nodes' weight."""
     scale, depth = SCALES[rung] / math.sqrt(2), len(sets.levels)
-    centre, reach = place_levels(sets, pooled, scale)
+    centre, reach, cell = place_levels(sets, pooled, scale)
     for s in chosen:
         convolve(sets, pooled, s, scale, centre, reach)
         factor = weights[s, rung] * rough_exp(pooled.log_mass[s])
         for node in range(depth):
             pooled.density[s * depth + node] *= factor
-    return reach * sets.spacing
+    return cell
 
 
 @kernel

@@ -23,6 +23,7 @@ from pybayseq.kernels.lanes import (
     anywhere,
     largest,
     maximum,
+    minimum,
     splat,
     total,
     vectors,
@@ -76,7 +77,8 @@ def pattern_likelihoods(
 
     `groups` and `kept` are from `reduce_rows`. The curves treat the groups as independent, but
     covariates tie them together; so no difference takes its log mass from a fit of its own,
-    `alike`. Components that are not `needed` may be skipped.
+    `alike`. What the curves miss there, they also miss where a narrow prior holds the sets
+    together, so that is shared out. Components that are not `needed` may be skipped.
     """
     pooled, count, depth = pooled_space(sets), len(listing.set_starts) - 1, len(sets.levels)
     mass, dips, density = vectors(count), vectors(len(listing.gap_sets)), pooled.density
@@ -108,11 +110,14 @@ def pattern_likelihoods(
             mass[i] = rough_exp(mass[i] - tops[row])
         for c in range(out.shape[2]):
             out[row, 0, c] = total(mass[0])
+        miss = maximum(minimum(view(alike)[row] - pooled.log_mass[sets.whole], 1.5), -1.5)
         for rung in range(len(SCALES)):
             scale, dipped = SCALES[rung] / math.sqrt(2), needed[len(SCALES) + rung]
             if not (needed[rung] or dipped):
                 continue
-            centre, reach = place_levels(sets, pooled, scale)
+            centre, reach, cell = place_levels(sets, pooled, scale)
+            shrunk = 1 / (1 + scale * scale / (sets.groups * pooled.variance[sets.whole]))
+            cell *= rough_exp(miss * shrunk * shrunk)
             for s in range(len(set_live)):
                 if set_live[s] == row:
                     convolve(sets, pooled, s, scale, centre, reach)
@@ -122,7 +127,7 @@ def pattern_likelihoods(
             for i in range(count):
                 if live[i] == row:
                     value = _integrate(density, depth, members, starts[i], starts[i + 1])
-                    value *= mass[i] * reach * sets.spacing
+                    value *= mass[i] * cell
                     out[row, i, rung] = total(value)
                     if dipped:
                         for at in range(gap_starts[i], gap_starts[i + 1]):

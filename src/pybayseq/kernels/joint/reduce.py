@@ -71,18 +71,16 @@ def _effects(x: Floats, coefficients: Floats, out: Floats) -> None:
 
 
 @inline
-def _rescale(
-    x: Floats, sizes: Floats, dispersion: Lanes, scale: Vectors, coefficients: Vectors
-) -> None:
+def _rescale(x: Floats, n: int, base: Vectors, scale: Vectors, coefficients: Vectors) -> None:
     short_loops()
-    for i in range(0, len(sizes), 4):  # four samples for each load of a coefficient
+    for i in range(0, n, 4):  # four samples for each load of a coefficient
         e0, e1, e2, e3 = splat(0), splat(0), splat(0), splat(0)
         for c in range(len(x)):
             e0, e1 = e0 + x[c, i] * coefficients[c], e1 + x[c, i + 1] * coefficients[c]
             e2, e3 = e2 + x[c, i + 2] * coefficients[c], e3 + x[c, i + 3] * coefficients[c]
         scale[i], scale[i + 1], scale[i + 2], scale[i + 3] = e0, e1, e2, e3
-    for i in range(len(sizes)):
-        scale[i] = dispersion * sizes[i] * rough_exp(scale[i])
+    for i in range(n):
+        scale[i] = base[i] * rough_exp(scale[i])
 
 
 @inline
@@ -186,6 +184,7 @@ def reduce_rows(
     comparisons: Ints,
     drift: Floats,
     nodes: Floats,
+    offsets: Floats,
     tilts: Floats,
     tolerance: float,
     out: Reduced,
@@ -193,12 +192,13 @@ def reduce_rows(
     """Fit one rate to each set (`sets` gives each sample's) at each row's 16 log dispersions.
 
     Each row of `comparisons` lists some sets, whose log rates also vary by chance: by `drift`, in
-    units of 1 / (1 + 1 / dispersion). Without `tilts`, the last two results are skipped. A set of
-    zeros has its best rate at 0, where it says nothing of the coefficients.
+    units of 1 / (1 + 1 / dispersion). `offsets` is empty, or rows x samples x 16 to add to the log
+    sizes. Without `tilts`, the last two results are skipped. A set of zeros has its best rate at 0,
+    where it says nothing of the coefficients.
     """
     short_loops()
     (p, padded), n, m = covariates.values.shape, len(sets), out.curves.shape[1]
-    used, count, expected, valued = np.full(padded, -1), np.empty(m), np.empty(m), len(tilts) > 0
+    used, count, base, valued = np.full(padded, -1), np.empty(m), vectors(n), len(tilts) > 0
     scale, rate, coefficients, effects = vectors(padded), vectors(m), vectors(p), aligned(padded)
     variance, leverage, factor = vectors(m), vectors(m * p), vectors(p * p)
     scratch = vectors(m), vectors(p), vectors(padded), vectors(padded)
@@ -211,16 +211,19 @@ def reduce_rows(
         for c in range(p):
             coefficients[c] = cells.starts[row, c]
         for q in range(m):
-            count[q], expected[q] = 0, 0
+            count[q], rate[q] = 0, 0
         _effects(covariates.values, cells.starts[row], effects)
         for i in range(n):
-            scale[i] = dispersion * (sizes[i] * effects[i])
+            base[i] = dispersion * sizes[i]
+            if len(offsets):
+                base[i] *= rough_exp(view(offsets)[row * n + i])
+            scale[i] = base[i] * effects[i]
             if i != dropped:
                 count[sets[i]] += y[i]
-                expected[sets[i]] += sizes[i] * effects[i]
+                rate[sets[i]] += scale[i]
         reads = np.inf
         for q in range(m):
-            rate[q], reads = count[q] / expected[q], min(reads, count[q])
+            rate[q], reads = count[q] * dispersion / rate[q], min(reads, count[q])
         for i in range(n):
             used[i] = sets[i] if i != dropped and count[sets[i]] > 0 else -1
 
@@ -229,7 +232,7 @@ def reduce_rows(
         for _ in range(_STEPS):
             gain = newton_step(y, covariates, m, r, state)
             if p:
-                _rescale(covariates.values, sizes, dispersion, scale, coefficients)
+                _rescale(covariates.values, n, base, scale, coefficients)
             if not anywhere(gain > enough):
                 break
 

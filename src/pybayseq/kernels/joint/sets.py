@@ -30,6 +30,7 @@ from pybayseq.kernels.lanes import (
     view,
 )
 
+_LONG_TAILED = 0.4  # the variance of a curve that has an exponent of 2
 _MILD_SKEW = 0.15  # the terms left out are then about 1% of the density, out to 2.5 deviations
 
 
@@ -103,24 +104,34 @@ def pool_sets(
 
 @inline
 def _sunk(pooled: Pooled, s: int, scale: float) -> float:
-    """How far below its edge a set of zeros lies, given the scale."""
-    return 0.0 if curves.is_seen(curves.load(pooled.curves, s)) else 0.7 * scale
+    """A set of zeros acts like a Normal this far below its edge, with 0.6 of the square added."""
+    return 0.0 if curves.is_seen(curves.load(pooled.curves, s)) else scale
 
 
 @routine
-def place_levels(sets: Sets, pooled: Pooled, scale: float) -> tuple[Lanes, Lanes]:
-    """The centre and the reach of the nodes for a.
+def place_levels(sets: Sets, pooled: Pooled, scale: float) -> tuple[Lanes, Lanes, Lanes]:
+    """The centre and the reach of the nodes for a, and the weight of each.
 
     A pattern's integrand has a standard deviation of at most 0.7 s about the mean of its sets,
     which is within 1.7 s of the groups' mean unless the scale is too small to matter. With few
-    counts it is as wide as the curve of all groups together, whose tails are long.
+    counts or a large dispersion it is more like the curve of all groups together, whose tails may
+    outreach the nodes. The weight then makes up what they lose of that curve.
     """
-    weight, moment = splat(0), splat(0)
+    weight, moment, whole, depth = splat(0), splat(0), sets.whole, len(sets.levels)
     for j in range(sets.groups):
         precision = 1 / (pooled.variance[j] + scale * scale)
         level = pooled.level[j] - _sunk(pooled, j, scale)
         weight, moment = weight + precision, moment + precision * level
-    return moment / weight, sqrt((3.8 * scale) ** 2 + 6.0**2 * pooled.variance[sets.whole])
+    level, variance = pooled.level[whole], pooled.variance[whole]
+    centre = level + (moment / weight - level) * (scale * scale / (scale * scale + variance))
+    reach = sqrt((3.8 * scale) ** 2 + 6.0**2 * variance)
+    if not anywhere(variance > _LONG_TAILED):
+        return centre, reach, reach * sets.spacing
+    convolve(sets, pooled, whole, 0.7 * scale, level, reach)
+    covered = splat(0)
+    for node in range(depth):
+        covered += pooled.density[whole * depth + node]
+    return centre, reach, 1 / covered
 
 
 @inline
@@ -221,8 +232,9 @@ def dip(pooled: Pooled, a: int, b: int, error: Lanes, rung: int) -> Lanes:
     `error` is any variance of their difference beyond that of their curves.
     """
     square, scale, moments = SCALES[rung] ** 2, SCALES[rung] / math.sqrt(2), pooled.moments
-    gap = moments[2 * a] - moments[2 * b] - (_sunk(pooled, a, scale) - _sunk(pooled, b, scale))
-    error += moments[2 * a + 1] + moments[2 * b + 1]
+    first, second = _sunk(pooled, a, scale), _sunk(pooled, b, scale)
+    gap = moments[2 * a] - moments[2 * b] - (first - second)
+    error += moments[2 * a + 1] + moments[2 * b + 1] + 0.6 * (first * first + second * second)
     notch, shrink = square * DIP * DIP / (1 - DIP * DIP), square / (square + error)
     mean, inverse = shrink * gap, 1 / (notch + shrink * error)
     inside = sqrt(notch * inverse) * rough_exp(-0.5 * mean * mean * inverse)

@@ -92,7 +92,7 @@ def tied_likelihoods(
         pool_sets(sets, groups[row], whole, mass, pooled, levels)
         for rung in range(len(SCALES)):
             scale, dipped = SCALES[rung] / math.sqrt(2), splat(components[len(SCALES) + rung])
-            centre, reach = place_levels(sets, pooled, scale)
+            centre, reach, cell = place_levels(sets, pooled, scale)
             factor, value = _shifts(m, pooled, tie, scale, shifts), splat(0)
             for a in range(m):
                 convolve(sets, pooled, a, scale, centre + shifts[a], reach)
@@ -104,5 +104,5 @@ def tied_likelihoods(
                 for a in range(m):
                     product *= pooled.density[a * depth + node]
                 value += product
-            terms += value * factor * reach * sets.spacing * (components[rung] + dipped)
+            terms += value * factor * cell * (components[rung] + dipped)
         out[row] = top + math.log(total(mass * terms) + 1e-300)

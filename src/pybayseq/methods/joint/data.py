@@ -15,6 +15,7 @@ from pybayseq.model.design import Design
 
 _COVARIATE_SCALE = 3.0  # prior standard deviation of the covariates' effect on a log mean: wide
 _NO_COMPARISONS, _NO_TILTS = np.empty((0, 0), np.int64), np.empty((0, WIDTH))
+NO_OFFSETS = np.empty((0, 0, WIDTH))
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,8 +27,8 @@ class Data:
     drifting: Covariates
     """For groups that share a rate: the covariates, and then the drift as further ones."""
     membership: Ints
-    adjusted: bool
-    """Whether some of the covariates are the user's."""
+    given: int
+    """How many of the covariates are the user's."""
 
     @classmethod
     def of(cls, rows: Rows, design: Design, structure: Structure) -> "Data":
@@ -45,7 +46,7 @@ class Data:
             drift,
             drifting,
             design.membership,
-            design.covariates.size > 0,
+            design.covariates.shape[1],
         )
 
     def __len__(self) -> int:
@@ -62,6 +63,16 @@ class Data:
 
     def with_cells(self, **arrays: Floats | Ints) -> "Data":
         return replace(self, cells=self.cells._replace(**arrays))  # type: ignore[arg-type]
+
+    def unadjusted(self) -> "Data":
+        """Without the user's covariates."""
+        rest = slice(self.given, None)
+        covariates, drifting = (
+            Covariates(x[rest], precision[rest, rest].copy(), relative[rest])
+            for x, precision, relative in (self.covariates, self.drifting)
+        )
+        data = replace(self, covariates=covariates, drifting=drifting, given=0)
+        return data.with_cells(starts=self.cells.starts[:, rest].copy())
 
     @property
     def abundance(self) -> Floats:
@@ -80,6 +91,7 @@ class Data:
         *,
         sets: Ints | None = None,
         comparisons: Ints = _NO_COMPARISONS,
+        offsets: Floats = NO_OFFSETS,
         tilts: Floats = _NO_TILTS,
         tied: bool = False,
     ) -> Reduced:
@@ -91,7 +103,7 @@ class Data:
         """
         covariates = self.covariates if sets is None else self.drifting
         sets = self.membership if sets is None else sets
-        count, tolerance = sets.max() + 1, 0.005 if self.adjusted else 0.3
+        count, tolerance = sets.max() + 1, 0.005 if self.given else 0.3
         out = Reduced(
             np.empty((len(self), count, SLOTS, WIDTH)),
             np.empty((len(self), *comparisons.shape, WIDTH)),
@@ -100,13 +112,23 @@ class Data:
             np.zeros_like(self.cells.starts),
         )
         reduce_rows(
-            self.cells, covariates, sets, comparisons, self.drift, nodes, tilts, tolerance, out
+            self.cells,
+            covariates,
+            sets,
+            comparisons,
+            self.drift,
+            nodes,
+            offsets,
+            tilts,
+            tolerance,
+            out,
         )
         return out
 
-    def alike(self, nodes: Floats) -> Floats:
+    def alike(self, nodes: Floats, offsets: Floats = NO_OFFSETS) -> Floats:
         """`Reduced.values` with all groups in one set."""
-        return self.reduce(nodes, sets=np.zeros_like(self.membership), tilts=nodes).values
+        sets = np.zeros_like(self.membership)
+        return self.reduce(nodes, sets=sets, offsets=offsets, tilts=nodes).values
 
 
 def _covariates(design: Design, directions: Floats, precisions: Floats) -> Covariates:

@@ -17,6 +17,7 @@ from pybayseq.model.posteriors import Posteriors
 _CELLS = 1_000_000  # rows x patterns x components, for learning the components' weights
 _FEWEST_ROWS = 400
 _UNUSED = 0.005  # components with less weight are dropped
+_TYPICAL = np.tile(SCALES**-2, 2) / np.sum(2 * SCALES**-2)  # weights, until they are learned
 
 
 def fit_listed(
@@ -66,7 +67,7 @@ def _score(
     """The components' weights, and rows x patterns of likelihood under them."""
     step, wanted = block_size(scorer.cost / 4), max(_FEWEST_ROWS, _CELLS // (COMPONENTS * patterns))
     sampled = min(len(model), wanted + -wanted % step)
-    every = partial(scorer.score, components=np.ones(COMPONENTS))
+    every = partial(scorer.score, components=_TYPICAL)
     sample = np.concatenate(pool.map("sizes of effects", every, sampled, step))
     repeats = model.repeats[:sampled]
 

@@ -30,7 +30,7 @@ def pair_profiles(model: Model, pairs: list[tuple[int, int]], pool: Pool) -> tup
             rows = _doubtful(data, apart.curves)
             anchors[rows] = data[rows].alike(nodes[rows]) - apart.values[rows]
         difference.profiles(apart.curves, apart.kept, weights, chosen, anchors, out[block])
-        if two and data.adjusted:
+        if two and data.given:
             _refit(data, nodes, weights - apart.values, out[block, 0])
 
     cost = 2 * model.data.cost + 1500 * len(pairs)
@@ -41,11 +41,12 @@ def pair_profiles(model: Model, pairs: list[tuple[int, int]], pool: Pool) -> tup
 def _doubtful(data: Data, curves: Floats) -> Ints:
     """The rows whose curves are checked by a fit at d = 0.
 
-    Those are the skewed ones and, if `adjusted`, any that peak over half a standard error from 0.
+    Those are the skewed ones and, with the user's covariates, any that peak over half a standard
+    error from 0.
     """
     rise, fall, scale = np.ascontiguousarray(curves[:, :, :3, WIDTH // 2].T)
     doubtful = np.minimum(rise, fall).min(axis=0) < _SKEWED
-    if data.adjusted:
+    if data.given:
         rise += doubtful  # so that a group of zeros has a level
         levels, variance = np.log(rise / (fall * scale)), (1 / rise + 1 / fall).sum(axis=0)
         doubtful |= (levels[1] - levels[0]) ** 2 > variance / 4
