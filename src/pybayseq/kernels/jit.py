@@ -35,17 +35,21 @@ def kernel(function: Function) -> Function:
     return cast("Function", compiled)
 
 
+def _internal(function: Function, **flags: bool) -> Function:
+    """With no Python entry, which compiles faster."""
+    return cast("Function", numba.njit(**_FLAGS, **flags, no_cpython_wrapper=True)(function))
+
+
 def routine(function: Function) -> Function:
-    """Compile a function that only kernels call. It has no Python entry, which compiles faster."""
-    return cast("Function", numba.njit(**_FLAGS, no_cpython_wrapper=True)(function))
+    """Compile a function that only kernels call. It allocates nothing, so counts no references."""
+    return _internal(function, _nrt=False)
 
 
 def inline(function: Function) -> Function:
     """A small routine that is expanded into its callers, so that its lanes stay in registers."""
-    flags = {**_FLAGS, "no_cpython_wrapper": True, "forceinline": True}
-    return cast("Function", numba.njit(**flags)(function))
+    return _internal(function, _nrt=False, forceinline=True)
 
 
-def leaf(function: Function) -> Function:
-    """A routine that allocates nothing, and so need not count references to its arrays."""
-    return cast("Function", numba.njit(**_FLAGS, no_cpython_wrapper=True, _nrt=False)(function))
+def allocating(function: Function) -> Function:
+    """A routine that makes arrays."""
+    return _internal(function)

@@ -18,7 +18,7 @@ from numba.core.typing.templates import AbstractTemplate, infer_global
 from numba.extending import intrinsic, lower_builtin, lower_cast, models, register_model
 
 from pybayseq.arrays import Floats
-from pybayseq.kernels.jit import inline
+from pybayseq.kernels.jit import allocating, inline
 
 WIDTH = 16
 
@@ -225,7 +225,8 @@ def _view(typing_context: Any, array: Any) -> Any:
         source = context.make_array(array)(context, builder, args[0])
         result = cgutils.create_struct_proxy(VECTORS)(context, builder)
         result.owner, result.data = source.meminfo, source.data
-        context.nrt.incref(builder, VECTORS, result._getvalue())
+        if context.enable_nrt:
+            context.nrt.incref(builder, VECTORS, result._getvalue())
         return result._getvalue()
 
     usable = isinstance(array, types.Array) and array.layout == "C" and array.dtype == types.float64
@@ -236,7 +237,7 @@ view = cast("Callable[[Floats], Vectors]", intrinsic(_view))
 """A C-contiguous array of doubles as `Vectors`: item i is elements 16 i to 16 i + 15. Unchecked."""
 
 
-@inline
+@allocating
 def aligned(size: int) -> Floats:
     """`size` zeros that start on a cache line, since a load that straddles two costs double."""
     raw = np.zeros(size + 8)
@@ -244,7 +245,7 @@ def aligned(size: int) -> Floats:
     return raw[start : start + size]
 
 
-@inline
+@allocating
 def vectors(count: int) -> Vectors:
     """Scratch space for `count` vectors, all zero."""
     return view(aligned(count * WIDTH))

@@ -12,7 +12,7 @@ import numpy as np
 
 from pybayseq.arrays import Floats, Ints
 from pybayseq.kernels.elementary import rough_exp
-from pybayseq.kernels.jit import inline, kernel, routine
+from pybayseq.kernels.jit import allocating, inline, kernel, routine
 from pybayseq.kernels.joint.grids import SCALES
 from pybayseq.kernels.joint.sets import (
     Pooled,
@@ -93,7 +93,7 @@ def _copy_lane(source: Vectors, index: int, out: Floats) -> None:
         out[i] = lane(source[i], index)
 
 
-@routine
+@allocating
 def _search(graph: Graph, values: Floats, rest: Floats, paths: Ints) -> None:
     """The likeliest paths for one lane, by a beam search that `rest` guides. Rows end in -1."""
     width = len(paths)

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from pybayseq.arrays import Floats, Ints
 from pybayseq.kernels.elementary import rough_exp
-from pybayseq.kernels.jit import inline, leaf
+from pybayseq.kernels.jit import inline, routine
 from pybayseq.kernels.lanes import Lanes, Vectors, maximum, short_loops, splat, sqrt
 
 _LONGEST_STEP = 1.5  # on a logistic curve, steps over 2.2 can diverge
@@ -56,7 +56,7 @@ def solve_lower(factor: Vectors, size: int, p: int, x: Vectors, at: int) -> None
         x[at + c] = value * factor[c * p + c]
 
 
-@leaf
+@routine
 def newton_step(y: Floats, covariates: Covariates, m: int, r: Lanes, state: State) -> Lanes:
     """Take one step, for m sets at size r = 1 / dispersion. Returns twice the gain it expects."""
     short_loops()
@@ -97,8 +97,11 @@ def newton_step(y: Floats, covariates: Covariates, m: int, r: Lanes, state: Stat
                 if sets[i] == sets[i + 1] == sets[i + 2] == sets[i + 3] >= 0:
                     cross[sets[i] * p + c] += (w0 + w1) + (w2 + w3)
                 else:
+                    run = splat(0)
                     for j in range(i, i + 4):
-                        cross[max(sets[j], 0) * p + c] += x[c, j] * weight[j]
+                        run += x[c, j] * weight[j]
+                        if sets[j] >= 0 and (j == i + 3 or sets[j] != sets[j + 1]):
+                            cross[sets[j] * p + c], run = cross[sets[j] * p + c] + run, splat(0)
         gradient[c] = slope
 
     gain, longest = splat(0), splat(_LONGEST_STEP)

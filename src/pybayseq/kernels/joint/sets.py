@@ -12,7 +12,7 @@ import numpy as np
 
 from pybayseq.arrays import Floats, Ints
 from pybayseq.kernels.elementary import exp, log, log1p, rough_exp
-from pybayseq.kernels.jit import inline, routine
+from pybayseq.kernels.jit import allocating, inline, routine
 from pybayseq.kernels.joint import curves
 from pybayseq.kernels.joint.curves import Curve
 from pybayseq.kernels.joint.grids import DEPTH, DIP, SCALES
@@ -64,7 +64,7 @@ class Pooled(NamedTuple):
     """Sets x vectors of nodes, for one scale."""
 
 
-@routine
+@allocating
 def pooled_space(sets: Sets) -> Pooled:
     count = sets.groups + len(sets.halves)
     return Pooled(

@@ -11,7 +11,7 @@ import numpy as np
 
 from pybayseq.arrays import Floats
 from pybayseq.kernels.elementary import rough_exp
-from pybayseq.kernels.jit import inline, kernel, routine
+from pybayseq.kernels.jit import allocating, inline, kernel
 from pybayseq.kernels.joint import curves
 from pybayseq.kernels.joint.grids import SCALES
 from pybayseq.kernels.joint.sets import (
@@ -45,7 +45,7 @@ def _eliminate(m: int, matrix: Vectors, x: Vectors) -> Lanes:
     return determinant
 
 
-@routine
+@allocating
 def _shifts(m: int, pooled: Pooled, ties: Vectors, scale: float, out: Vectors) -> Lanes:
     """Write how far each curve moves, and return the factor that the move costs.
 
