@@ -116,8 +116,8 @@ def pattern_likelihoods(
             if not (needed[rung] or dipped):
                 continue
             centre, reach, cell = place_levels(sets, pooled, scale)
-            shrunk = 1 / (1 + scale * scale / (sets.groups * pooled.variance[sets.whole]))
-            cell *= rough_exp(miss * shrunk * shrunk)
+            freedom = scale * scale / (sets.groups * pooled.variance[sets.whole])
+            cell *= rough_exp(miss / (1 + freedom * freedom))
             for s in range(len(set_live)):
                 if set_live[s] == row:
                     convolve(sets, pooled, s, scale, centre, reach)

@@ -11,10 +11,8 @@ from pybayseq.kernels.joint import curves
 from pybayseq.kernels.joint.curves import Curve
 from pybayseq.kernels.joint.newton import Covariates, State, newton_step, solve_lower
 from pybayseq.kernels.lanes import (
-    WIDTH,
     Lanes,
     Vectors,
-    aligned,
     anywhere,
     largest,
     maximum,
@@ -39,7 +37,7 @@ class Cells(NamedTuple):
     dropped: Ints
     """Each row's outlying sample, or -1."""
     starts: Floats
-    """Rows x p: where the search for the coefficients starts."""
+    """Rows x p: where the search for the coefficients starts, before their prior shrinks them."""
 
 
 class Reduced(NamedTuple):
@@ -55,19 +53,7 @@ class Reduced(NamedTuple):
     """Rows: the log likelihood, integrated over flat log rates and, by Laplace's method, over the
     coefficients; less the terms log_rising(y, r) + y log r - log y!, and a constant."""
     starts: Floats
-    """Rows x p: the coefficients at the dispersion of largest `values + tilts`."""
-
-
-@inline
-def _effects(x: Floats, coefficients: Floats, out: Floats) -> None:
-    """Each sample's factor, from one set of coefficients. The lanes are samples here."""
-    short_loops()
-    chunks = len(out) // WIDTH
-    for chunk in range(chunks):
-        effect = splat(0)
-        for c in range(len(x)):
-            effect += coefficients[c] * view(x)[c * chunks + chunk]
-        view(out)[chunk] = rough_exp(effect)
+    """Rows x p: `Cells.starts` from the dispersion of largest `values + tilts`."""
 
 
 @inline
@@ -199,7 +185,7 @@ def reduce_rows(
     short_loops()
     (p, padded), n, m = covariates.values.shape, len(sets), out.curves.shape[1]
     used, count, base, valued = np.full(padded, -1), np.empty(m), vectors(n), len(tilts) > 0
-    scale, rate, coefficients, effects = vectors(padded), vectors(m), vectors(p), aligned(padded)
+    scale, rate, coefficients, shrinkage = vectors(padded), vectors(m), vectors(p), vectors(p)
     variance, leverage, factor = vectors(m), vectors(m * p), vectors(p * p)
     scratch = vectors(m), vectors(p), vectors(padded), vectors(padded)
     state = State(used, scale, rate, coefficients, variance, leverage, factor, *scratch)
@@ -208,27 +194,32 @@ def reduce_rows(
         y, sizes = cells.counts[row], cells.sizes[min(row, len(cells.sizes) - 1)]
         dispersion, dropped = exp(view(nodes)[row]), cells.dropped[row]
         r = 1 / dispersion
-        for c in range(p):
-            coefficients[c] = cells.starts[row, c]
         for q in range(m):
             count[q], rate[q] = 0, 0
-        _effects(covariates.values, cells.starts[row], effects)
         for i in range(n):
-            base[i] = dispersion * sizes[i]
+            base[i] = scale[i] = dispersion * sizes[i]
             if len(offsets):
-                base[i] *= rough_exp(view(offsets)[row * n + i])
-            scale[i] = base[i] * effects[i]
-            if i != dropped:
-                count[sets[i]] += y[i]
-                rate[sets[i]] += scale[i]
-        reads = np.inf
+                base[i] = scale[i] = base[i] * rough_exp(view(offsets)[row * n + i])
+            count[sets[i]] += y[i] if i != dropped else 0
+        reads, fewest = 1e-9, np.inf
         for q in range(m):
-            rate[q], reads = count[q] * dispersion / rate[q], min(reads, count[q])
+            reads, fewest = reads + count[q], min(fewest, count[q])
+        noise = (r + 1) * (dispersion + n / reads)
+        for c in range(p):
+            shrinkage[c] = 1 + covariates.relative_precision[c] * noise
+            coefficients[c] = cells.starts[row, c] / shrinkage[c]
+        if p:
+            _rescale(covariates.values, n, base, scale, coefficients)
+        for i in range(n):
+            if i != dropped:
+                rate[sets[i]] += scale[i]
+        for q in range(m):
+            rate[q] = count[q] * dispersion / rate[q]
         for i in range(n):
             used[i] = sets[i] if i != dropped and count[sets[i]] > 0 else -1
 
         # The more reads and samples, the nearer to quadratic the likelihood, and the better a step.
-        enough = tolerance * max(1, min(reads / 50, n * n / 50))
+        enough = tolerance * max(1, min(fewest / 50, n * n / 50))
         for _ in range(_STEPS):
             gain = newton_step(y, covariates, m, r, state)
             if p:
@@ -260,4 +251,4 @@ def reduce_rows(
             best = where(value == largest(value), 1, 0)
             best /= total(best)
             for c in range(p):
-                out.starts[row, c] = total(best * coefficients[c])
+                out.starts[row, c] = total(best * coefficients[c] * shrinkage[c])

@@ -235,9 +235,9 @@ def dip(pooled: Pooled, a: int, b: int, error: Lanes, rung: int) -> Lanes:
     first, second = _sunk(pooled, a, scale), _sunk(pooled, b, scale)
     gap = moments[2 * a] - moments[2 * b] - (first - second)
     error += moments[2 * a + 1] + moments[2 * b + 1] + 0.6 * (first * first + second * second)
-    notch, shrink = square * DIP * DIP / (1 - DIP * DIP), square / (square + error)
-    mean, inverse = shrink * gap, 1 / (notch + shrink * error)
-    inside = sqrt(notch * inverse) * rough_exp(-0.5 * mean * mean * inverse)
+    notch, both = square * DIP * DIP / (1 - DIP * DIP), square + error
+    inverse = 1 / (both * (notch * both + square * error))
+    inside = both * sqrt(notch * inverse) * rough_exp(-0.5 * square * square * gap * gap * inverse)
     return (1 - DEPTH * inside) * (1 / (1 - DEPTH * DIP))
 
 

@@ -29,6 +29,8 @@ class Data:
     membership: Ints
     given: int
     """How many of the covariates are the user's."""
+    estimators: Floats
+    """Covariates x samples: their least-squares coefficients, given a rate for each group."""
 
     @classmethod
     def of(cls, rows: Rows, design: Design, structure: Structure) -> "Data":
@@ -40,6 +42,8 @@ class Data:
             design, np.hstack([directions, steps]), np.append(precisions, [1.0] * steps.shape[1])
         )
         starts = np.zeros((len(rows), len(drifting.values)))
+        x = np.hstack([design.covariates, directions])
+        estimators = np.linalg.pinv(np.hstack([x, design.matrix[:, : len(drift)]]))[: x.shape[1]]
         return cls(
             Cells(rows.counts, rows.sizes, np.full(len(rows), -1), starts),
             _covariates(design, directions, precisions),
@@ -47,6 +51,7 @@ class Data:
             drifting,
             design.membership,
             design.covariates.shape[1],
+            estimators,
         )
 
     def __len__(self) -> int:
@@ -64,6 +69,12 @@ class Data:
     def with_cells(self, **arrays: Floats | Ints) -> "Data":
         return replace(self, cells=self.cells._replace(**arrays))  # type: ignore[arg-type]
 
+    def guess_starts(self) -> None:
+        """From the logs of the counts."""
+        if p := len(self.estimators):
+            logs = np.log((self.cells.counts + 0.5) / self.cells.sizes)
+            self.cells.starts[:, :p] = logs @ self.estimators.T
+
     def unadjusted(self) -> "Data":
         """Without the user's covariates."""
         rest = slice(self.given, None)
@@ -71,7 +82,13 @@ class Data:
             Covariates(x[rest], precision[rest, rest].copy(), relative[rest])
             for x, precision, relative in (self.covariates, self.drifting)
         )
-        data = replace(self, covariates=covariates, drifting=drifting, given=0)
+        data = replace(
+            self,
+            covariates=covariates,
+            drifting=drifting,
+            given=0,
+            estimators=self.estimators[rest],
+        )
         return data.with_cells(starts=self.cells.starts[:, rest].copy())
 
     @property

@@ -32,6 +32,7 @@ def likelihoods(data: Data, pool: Pool) -> Floats:
 
     def work(block: slice) -> None:
         part = data[block]
+        part.guess_starts()
         kernels.size_terms(part.cells.counts, part.cells.dropped, _table(), out[block])
         found = part.reduce(np.tile(LOG_DISPERSIONS, (len(part), 1)), tilts=out[block])
         out[block] += found.values

@@ -12,6 +12,7 @@ from pybayseq.kernels.pool import Pool, block_size
 from pybayseq.methods.joint.data import Data
 from pybayseq.methods.joint.model import Model
 
+_MISSED = 0.15  # in log likelihood; rescaling mends less than this to 0.01 in posterior
 _SKEWED = 10.0  # a curve with an exponent below this
 
 
@@ -59,7 +60,7 @@ def _refit(data: Data, nodes: Floats, weights: Floats, profiles: Floats) -> None
     Those far out or far down hardly matter, and change as the nearest fitted one does.
     """
     d = difference
-    rows = np.flatnonzero((profiles[:, d.MISS] > 0.05) & (profiles[:, d.AT_ZERO] > -9))
+    rows = np.flatnonzero((profiles[:, d.MISS] > _MISSED) & (profiles[:, d.AT_ZERO] > -9))
     old = profiles[rows, :WIDTH]
     wanted = (old > old.max(axis=1, keepdims=True) - 8) & (np.abs(d.COARSE) < 6)
     which, point = np.nonzero(wanted)
