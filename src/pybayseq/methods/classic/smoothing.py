@@ -39,17 +39,14 @@ def radii_for(x: Floats, weights: Array, centres: Floats, wanted: float) -> Floa
 
 
 def lowess(x: Floats, y: Floats, weights: Array, span: float, pool: Pool) -> Floats:
-    """Cleveland's (1979) local lines at each x, as limma's `weightedLowess` places them.
+    """Cleveland's (1979) local lines at each x, with weights.
 
-    Each takes in `span` of the total weight. They are fitted at about 200 anchors, which are spread
-    evenly over what is left of the range without its widest gaps.
+    Each takes in `span` of the total weight. They are fitted at anchors a 200th of the range apart,
+    or at every x if those are fewer.
     """
     order = np.argsort(x)
     xs, ys, ws = x[order], y[order], weights[order]
-    gap = 0.0
-    if len(xs) > _ANCHORS:
-        rests = np.sort(np.diff(xs)).cumsum()[-_ANCHORS:]
-        gap = float((rests / np.arange(1, _ANCHORS + 1)).min())
+    gap = (xs[-1] - xs[0]) / _ANCHORS if len(xs) > _ANCHORS else 0.0
     anchors = _anchors(xs, lambda here: int(xs.searchsorted(here + gap, "right")))
     heights = _local_lines(xs, ys, ws, anchors, radii_for(xs, ws, anchors, span * ws.sum()), pool)
     return np.asarray(np.interp(x, anchors, heights))

@@ -15,7 +15,7 @@ from pybayseq.model.outcome import Columns
 
 # limma's defaults.
 _LEAST_DF = 0.01  # a variance on fewer says nothing
-_PRIOR_DF_RANGE = (2.0, 8134.8)  # where its search stops, on the way to a limit of 9998
+_PRIOR_DF_RANGE = (2.0, 8134.8)  # the second is what it reports if variances are all alike
 _SUSPECT = 0.3  # variances that are outliers at this FDR count for less in the second fit
 
 
