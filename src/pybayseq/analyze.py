@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from pybayseq.errors import InputError
-from pybayseq.kernels.pool import Pool, Progress, available_cores
+from pybayseq.kernels.pool import Pool, Progress, thread_count
 from pybayseq.methods import find_method
 from pybayseq.model.checks import doubts_about
 from pybayseq.model.counts import Counts
@@ -21,7 +21,7 @@ def analyze(counts: Counts, options: Options, progress: Progress | None = None) 
             f"Method {options.method} cannot allow for the feature lengths that came with these "
             "counts. Choose another method, or set lengths to none."
         )
-    pool = Pool(options.threads or available_cores(), progress)
+    pool = Pool(thread_count(options.threads), progress)
     experiment = build_experiment(counts, options, method.normalize, pool)
     outcome = method.fit(experiment, options, pool)
     if outcome.library_sizes is not None:

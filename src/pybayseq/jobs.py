@@ -8,7 +8,7 @@ from itertools import count
 from typing import TypeVar
 
 from pybayseq.errors import InputError, UsageError
-from pybayseq.kernels.pool import Progress, available_cores
+from pybayseq.kernels.pool import Progress, thread_count
 
 Job = TypeVar("Job")
 Result = TypeVar("Result")
@@ -38,7 +38,7 @@ def run_jobs(
         raise UsageError(f"threads must be at least 1, not {threads}.")
     results: dict[int, Result] = {}
     positions: dict[Future[Result], int] = {}
-    with _executor(scheduler, threads or available_cores()) as executor:
+    with _executor(scheduler, thread_count(threads)) as executor:
         try:
             for position, job in enumerate(jobs):
                 positions[executor.submit(work, job)] = position

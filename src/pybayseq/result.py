@@ -9,7 +9,7 @@ import pandas as pd
 
 from pybayseq.errors import UsageError
 from pybayseq.io import annotated, results
-from pybayseq.kernels.pool import Pool, available_cores
+from pybayseq.kernels.pool import Pool, thread_count
 from pybayseq.methods import find_method
 from pybayseq.model.analysis import Analysis
 from pybayseq.model.stabilize import find_knee, stabilize
@@ -35,7 +35,7 @@ class Fit(Analysis):
         a, b = self.experiment.design.index(first), self.experiment.design.index(second)
         if a == b:
             raise UsageError(f"A contrast needs two groups, and both are {first!r}.")
-        pool = Pool(self.options.threads or available_cores())
+        pool = Pool(thread_count(self.options.threads))
         method = find_method(self.options.method)
         if threshold is None:
             columns = method.contrast(self.experiment, self.options, self.outcome, a, b, pool)

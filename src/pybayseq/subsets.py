@@ -17,7 +17,7 @@ from pybayseq.io import annotated, results
 from pybayseq.io.folder import write_folder
 from pybayseq.io.tsv import write_tsv
 from pybayseq.jobs import Scheduler, checkpoint, counting, run_jobs
-from pybayseq.kernels.pool import Progress, available_cores
+from pybayseq.kernels.pool import Progress, thread_count
 from pybayseq.model.counts import Counts
 from pybayseq.model.design import assign_groups, column_of, index_of, sorted_labels
 from pybayseq.options import Options
@@ -120,7 +120,7 @@ def analyze_by(
     reference = groups[index_of(options.reference or groups[0], groups)]
     options = replace(options, reference=reference)
     labels = sorted_labels(column := column_of(counts.samples, by))
-    cores = options.threads or available_cores()
+    cores = thread_count(options.threads)
     each = replace(options, threads=1 if scheduler else max(1, cores // len(labels)))
     jobs = [(counts.take_samples(np.flatnonzero(column == x)), each) for x in labels]
     outcomes = run_jobs(

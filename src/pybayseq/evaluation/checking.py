@@ -22,7 +22,7 @@ from pybayseq.io.keywords import takes
 from pybayseq.io.progress import show_progress
 from pybayseq.io.reading import Reading
 from pybayseq.jobs import Scheduler, counting, run_jobs
-from pybayseq.kernels.pool import Pool, Progress, available_cores
+from pybayseq.kernels.pool import Pool, Progress, thread_count
 from pybayseq.methods.overdispersion import chi_square_test, likelihood_ratio_test
 from pybayseq.model.summary import summarize
 from pybayseq.options import Options
@@ -154,7 +154,7 @@ def _check_samples(fit: Fit) -> tuple[pd.DataFrame, pd.DataFrame, dict[str, Find
 
 
 def _overdispersion(fit: Fit) -> pd.DataFrame:
-    pool = Pool(fit.options.threads or available_cores())
+    pool = Pool(thread_count(fit.options.threads))
     test = likelihood_ratio_test(fit.experiment, pool)
     return fit.table[["mean"]].assign(
         dispersion=test["dispersion"],

@@ -20,7 +20,7 @@ from pybayseq.errors import InputError
 from pybayseq.io.folder import restore, write_folder
 from pybayseq.io.table import storable
 from pybayseq.io.tsv import write_tsv
-from pybayseq.kernels.pool import available_cores
+from pybayseq.kernels.pool import thread_count
 from pybayseq.model.analysis import Analysis
 from pybayseq.model.counts import Counts
 from pybayseq.model.design import Design
@@ -44,7 +44,7 @@ def save(analysis: Analysis, folder: Path) -> None:
 def write_files(analysis: Analysis, folder: Path) -> None:
     """Write the files of one analysis into an empty folder."""
     counts, outcome = analysis.experiment.counts, analysis.outcome
-    write = partial(write_tsv, threads=analysis.options.threads or available_cores())
+    write = partial(write_tsv, threads=thread_count(analysis.options.threads))
     write(analysis.table, folder / "results.tsv")
     write(analysis.samples, folder / "samples.tsv")
     if analysis.posteriors is not None:

@@ -11,8 +11,10 @@ Progress = Callable[[str, int, int], None]
 """Called with the name of a step, the blocks done and the blocks in all."""
 
 
-def available_cores() -> int:
-    """The cores that this process may run on."""
+def thread_count(wanted: int | None) -> int:
+    """As many as are wanted; by default, the cores that this process may run on."""
+    if wanted:
+        return wanted
     if hasattr(os, "sched_getaffinity"):
         return len(os.sched_getaffinity(0))
     return os.cpu_count() or 1
