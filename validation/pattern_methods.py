@@ -166,14 +166,19 @@ def integrals():
     """`joint` against brute force in hard cases: the median and the largest of the rows' errors."""
 
     def errors(design, level, median):
-        if design == "dip":
-            model = brute.make_model((2, 2, 2), median, np.log(level), rows=6)
-            return np.subtract(*brute.pattern_posteriors(*model, np.arange(-22, 12, 0.06), 5))
-        batch, replicates = [int(x) for x in design if x != " "], list(map(len, design.split()))
-        model = brute.make_model(replicates, median, np.log(level), rows=6, batch=batch)
+        replicates = list(map(len, design.removesuffix(" dips").split()))
+        batch = [int(x) for x in design if x.isdigit()]
+        levels, keywords = np.arange(-22, 28, 0.12), {}
+        if max(batch):
+            keywords = brute.with_batch(batch, np.sinh(np.linspace(-3.6, 3.6, 70 // max(batch))))
+            levels = np.arange(-22, 18, 0.16)
+        elif len(replicates) == 2 or "dips" in design:
+            levels, keywords = np.arange(-22, 20, 0.06), {"dips": 5} if "dips" in design else {}
+        model = brute.make_model(
+            replicates, median, np.log(level), rows=6, batch=batch if max(batch) else None
+        )
         compare = brute.two_group_posteriors if len(replicates) == 2 else brute.pattern_posteriors
-        covariate = brute.with_batch(batch, np.arange(-15, 15, 0.25))
-        return np.subtract(*compare(*model, np.arange(-22, 16, 0.12), **covariate))
+        return np.subtract(*compare(*model, levels, **keywords))
 
     def cell(design, level):
         rows = [
@@ -181,7 +186,9 @@ def integrals():
         ]
         return f"{np.median(rows):.3f} / {max(rows):.3f}"
 
-    designs = ["01 01", "001 011", "10000 01111", "01 01 01", "001 011 011", "0011 000 111", "dip"]
+    designs = ["00 00", "01 01", "001 011", "10000 01111", "012 012", "0012 1122"]
+    designs += ["00 00 00", "00 00 00 dips", "01 01 01", "001 011 011", "0011 000 111"]
+    designs += ["001 122 012"]
     levels = [1, 5, 50]
     print_table(
         ["Case", *(f"Counts near {x}" for x in levels)],

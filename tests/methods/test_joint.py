@@ -154,6 +154,15 @@ def test_groups_compared_only_through_a_silent_control_are_left_open():
     assert result.contrast("C", "B")["prob_de"].iloc[0] < 0.7
 
 
+def test_the_names_of_batches_do_not_matter():
+    counts, sheet, _ = datasets.experiment((3, 3, 3), features=300, level=1.0)
+    first, second = (
+        fit(counts, sheet.assign(batch=list(names * 3)), adjust="batch").posteriors
+        for names in ("xyz", "zxy")
+    )
+    np.testing.assert_allclose(first, second, atol=0.002)
+
+
 def test_lengths_that_differ_between_samples_are_offsets():
     counts, sheet, _ = datasets.experiment(changed=0.1, level=6.0)
     lengths = np.full(counts.shape, 1000.0)

@@ -23,7 +23,8 @@ SIZES_OF_EFFECTS = np.array([2, 4, 4, 2, 1]) / 13
 
 
 def indicators(batch):
-    return np.eye(max(batch) + 1)[batch, 1:]
+    """Against the last level, which has counts where the first group has none."""
+    return np.eye(max(batch) + 1)[batch, :-1]
 
 
 def make_model(replicates, median, level, *, rows, batch=None, zeros=True, signal=2, spread=0.7):
@@ -78,6 +79,7 @@ def with_batch(batch, slopes):
     offsets = np.array(list(product(slopes, repeat=x.shape[1]))) @ x.T
     log_priors = -offsets.var(axis=1) * x.shape[1] / (2 * 3**2)
     kept = log_priors > -7
+    log_priors += np.log(list(product(np.gradient(slopes), repeat=x.shape[1]))).sum(axis=1)
     return {"offsets": offsets[kept], "log_priors": log_priors[kept]}
 
 

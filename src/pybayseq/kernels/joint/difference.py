@@ -33,6 +33,7 @@ from pybayseq.kernels.lanes import (
 AT_ZERO, CENTRE, SPREAD, MISS, STRETCH, PROFILE = range(WIDTH, WIDTH + 6)
 MEAN, LOW, HIGH, UP, DOWN, BEYOND, SUMMARY = range(7)
 
+_NEAR = 0.45  # the fall in log likelihood at about one standard error from the peak
 _REACH = 3.2  # in t: 12 standard errors
 COARSE = np.sinh(np.linspace(-_REACH, _REACH, WIDTH))
 _PER_COARSE = np.where(np.abs(COARSE) > 1, 1 / COARSE, 0)
@@ -105,6 +106,7 @@ def profiles(
             result[CENTRE] = total(weight * (level_b - level_a))
             result[SPREAD] = 1 / math.sqrt(total(weight / (variance_a + variance_b)))
             # Far out, where interpolation is poorest, stretch the grid to put a point on d = 0.
+            # The points there are a factor of 1.6 apart, so a quarter either way is enough.
             to_zero = -result[CENTRE] / result[SPREAD] * view(_PER_COARSE)[0]
             stretch = largest(where(to_zero < 1.25, to_zero, 0))
             result[SPREAD] *= stretch if stretch > 0.75 else 1
@@ -116,8 +118,8 @@ def profiles(
                 peak = maximum(peak, values[point])
             fall, miss = values[WIDTH] - peak, view(anchors)[row] - values[WIDTH]
             miss = where(miss == miss, miss, 0)
-            share = miss / (fall * fall + 0.2)
-            steeper, raised = maximum(share * fall, -0.7), log_weight + share * 0.2
+            share = miss / (fall * fall + _NEAR**2)
+            steeper, raised = maximum(share * fall, -0.7), log_weight + share * _NEAR**2
             result[MISS] = total(weight * abs(miss))
             at_zero = values[WIDTH] + miss + log_weight
             result[AT_ZERO] = largest(at_zero) + math.log(

@@ -110,12 +110,14 @@ def pattern_likelihoods(
             mass[i] = rough_exp(mass[i] - tops[row])
         for c in range(out.shape[2]):
             out[row, 0, c] = total(mass[0])
+        # A larger miss comes with strong evidence, which no scale holds together.
         miss = maximum(minimum(view(alike)[row] - pooled.log_mass[sets.whole], 1.5), -1.5)
         for rung in range(len(SCALES)):
             scale, dipped = SCALES[rung] / math.sqrt(2), needed[len(SCALES) + rung]
             if not (needed[rung] or dipped):
                 continue
             centre, reach, cell = place_levels(sets, pooled, scale)
+            # The log likelihood is quadratic, so the miss fades as the square of this ratio.
             freedom = scale * scale / (sets.groups * pooled.variance[sets.whole])
             cell *= rough_exp(miss / (1 + freedom * freedom))
             for s in range(len(set_live)):

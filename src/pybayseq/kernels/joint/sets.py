@@ -127,7 +127,7 @@ def place_levels(sets: Sets, pooled: Pooled, scale: float) -> tuple[Lanes, Lanes
     reach = sqrt((3.8 * scale) ** 2 + 6.0**2 * variance)
     if not anywhere(variance > _LONG_TAILED):
         return centre, reach, reach * sets.spacing
-    convolve(sets, pooled, whole, 0.7 * scale, level, reach)
+    convolve(sets, pooled, whole, scale / math.sqrt(2), level, reach)
     covered = splat(0)
     for node in range(depth):
         covered += pooled.density[whole * depth + node]

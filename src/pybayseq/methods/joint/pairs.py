@@ -12,7 +12,7 @@ from pybayseq.kernels.pool import Pool, block_size
 from pybayseq.methods.joint.data import Data
 from pybayseq.methods.joint.model import Model
 
-_MISSED = 0.15  # in log likelihood; rescaling mends less than this to 0.01 in posterior
+_MENDED = 0.075  # rescaling mends a miss of 0.3 in a sharp profile, and 0.05 in a vague one
 _SKEWED = 10.0  # a curve with an exponent below this
 
 
@@ -60,7 +60,8 @@ def _refit(data: Data, nodes: Floats, weights: Floats, profiles: Floats) -> None
     Those far out or far down hardly matter, and change as the nearest fitted one does.
     """
     d = difference
-    rows = np.flatnonzero((profiles[:, d.MISS] > _MISSED) & (profiles[:, d.AT_ZERO] > -9))
+    missed = profiles[:, d.MISS] * (profiles[:, d.SPREAD] + 0.25) > _MENDED
+    rows = np.flatnonzero(missed & (profiles[:, d.AT_ZERO] > -9))
     old = profiles[rows, :WIDTH]
     wanted = (old > old.max(axis=1, keepdims=True) - 8) & (np.abs(d.COARSE) < 6)
     which, point = np.nonzero(wanted)

@@ -1,8 +1,7 @@
 """Integrate over the user's covariates point by point, in rows where Laplace's method errs.
 
 Each of a row's 16 dispersions gets coefficients of its own, so that the lanes of a few vectors form
-a lattice rule (Sloan and Joe 1994) over both. All patterns share the points, so most of the rule's
-error cancels in their posteriors.
+a lattice rule (Sloan and Joe 1994) over both. All patterns share the points.
 """
 
 from collections.abc import Callable
@@ -16,70 +15,87 @@ from pybayseq.kernels.joint.newton import Covariates
 from pybayseq.kernels.lanes import WIDTH
 from pybayseq.methods.joint.data import Data
 
-_MOST_COVARIATES = 5  # with more, a rule that can be afforded is no better than Laplace's method
+MOST_COVARIATES = 3  # with more, a rule that can be afforded is no better than Laplace's method
 _VAGUE = 0.06  # a variance of the covariates' effect on a log mean; Laplace may then err by 0.01
-_EFFECT = 1.5  # points are placed as if groups had effects of this standard deviation: a wide one
+_WIDE, _NARROW = 1.5, 0.01  # standard deviations of groups' effects, which span those of the prior
 _SLOPE, _TAILS = 0.7, 0.3  # logistic quantiles x become 0.7 sinh(0.3 x) / 0.3
 _FURTHEST = 8.0  # on a log mean. Little changes beyond, and curves of such unequal sizes break down
-_VECTORS = (4, 16, 64, 256)
-_SETTLED = 0.015  # the most that the posteriors from the two halves of a rule may differ
+_PARTS, _SETTLED = 4, 0.03  # a rule is fine enough if its parts' posteriors span no more than this
+_BUDGET = 3e6  # nanoseconds for one rule in one row
 
 Score = Callable[[Data, Floats, Floats, Floats], tuple[Floats, Floats]]
 """From rows, nodes, their log priors and offsets, to likelihoods and each row's log scale."""
 
 
-def vague_rows(data: Data, nodes: Floats) -> Ints:
-    """Those that say too little of their coefficients for Laplace's method."""
-    if not 0 < data.given <= _MOST_COVARIATES:
-        return np.empty(0, np.int64)
-    x = _centred(data)
-    return np.flatnonzero(np.tensordot(_covariances(data, nodes), x.T @ x / len(x)) > _VAGUE)
+def integrate_vague_rows(
+    data: Data, nodes: Floats, log_priors: Floats, score: Score, components: Floats, cost: float
+) -> dict[int, Floats]:
+    """Patterns x components of likelihood, for each row that says little of its coefficients.
 
-
-def integrate(data: Data, nodes: Floats, log_priors: Floats, score: Score, sizes: Floats) -> Floats:
-    """Rows x patterns x components of likelihood.
-
-    Each row gets finer rules until its posteriors settle, with `sizes` as the components' weights.
+    A row gets more vectors, each at this `cost`, until its posteriors settle under these weights of
+    the `components`. One that is sure to need more than can be afforded is left out.
     """
+    x, wide = _centred(data), _covariances(data, nodes, _WIDE)
+    rows = np.flatnonzero(np.tensordot(wide, x.T @ x / len(x)) > _VAGUE)
+    found: dict[int, Floats] = {}
+    if not len(rows):
+        return found
+    rule = _Rule(data[rows], nodes[rows], log_priors[rows])
+    # The points must cover what wide effects allow, and resolve what no difference does.
+    narrow = _covariances(data[rows], nodes[rows], _NARROW)
+    volumes = np.sqrt(np.linalg.det(wide[rows]) / np.linalg.det(narrow))
+    powers, most = np.maximum(np.round(np.log2(3 * volumes)), 2), int(np.log2(_BUDGET / cost))
+    for power in range(2, most + 1):
+        due, step = np.flatnonzero(powers == power), max(1, 4 * len(data) >> power)
+        for some in (due[start : start + step] for start in range(0, len(due), step)):
+            parts = rule.parts(some, 2**power, score)
+            found.update(zip(rows[some], parts.sum(axis=1), strict=True))
+            odds = parts @ components + 1e-300
+            odds[:, :, 0] *= odds.shape[2] - 1  # as if half the features differed
+            doubts = np.ptp(odds / odds.sum(axis=2, keepdims=True), axis=1).max(axis=1)
+            powers[some[doubts > _SETTLED]] = min(power + 2, most)
+    return found
 
-    def refine(rows: Ints, rules: tuple[int, ...]) -> Floats:
-        halves = _halves(data[rows], nodes[rows], log_priors[rows], rules[0], score)
-        found, patterns = halves.sum(axis=1), halves @ sizes + 1e-300
-        patterns[:, :, 0] *= patterns.shape[2] - 1  # as if half the features differed
-        doubts = np.ptp(patterns / patterns.sum(axis=2, keepdims=True), axis=1).max(axis=1)
-        left = np.flatnonzero((doubts > _SETTLED) & (len(rules) > 1))
-        step = len(rows) // 4 + 1  # a rule four times as large, in the same memory
-        for some in (left[start : start + step] for start in range(0, len(left), step)):
-            found[some] = refine(rows[some], rules[1:])
-        return np.asarray(found)
 
-    return refine(np.arange(len(data)), _VECTORS)
+class _Rule:
+    """Where some rows' points lie: about a fit in which the groups have wide effects."""
 
+    def __init__(self, data: Data, nodes: Floats, log_priors: Floats) -> None:
+        self._data, self._nodes, self._log_priors = data, nodes, log_priors
+        p, x, covariates = data.given, _centred(data), _with_groups(data, _WIDE)
+        starts = np.zeros((len(data), len(covariates.values)))
+        loose = replace(data, drifting=covariates).with_cells(starts=starts)
+        fit = loose.reduce(nodes, sets=np.zeros_like(data.membership), tilts=log_priors)
+        self._means = fit.starts[:, :p, None]
+        # Axes that the samples' sizes define, so that how the covariates are coded does not matter.
+        ranks = data.cells.sizes[:1].argsort(kind="stable").argsort()
+        axes = np.cos(np.arange(1, p + 1)[:, None] * ranks**2) @ x
+        self._roots = np.linalg.solve(
+            axes, np.linalg.cholesky(axes @ _covariances(data, nodes, _WIDE) @ axes.T)
+        )
+        # A lane's points spread as the root of its variance, less a little for the prior's share.
+        sums = _precisions(data, np.column_stack([nodes, np.median(nodes, axis=1)])).sum(axis=2)
+        self._widths = (sums[:, -1:] / sums[:, :-1]) ** 0.4
 
-def _halves(data: Data, nodes: Floats, log_priors: Floats, vectors: int, score: Score) -> Floats:
-    """Rows x 2 x patterns x components: sums over the even and over the odd vectors of a rule."""
-    p, x = data.given, _centred(data)
-    points, logs = _lattice(vectors * WIDTH, p)
-    sums = _shares(data, np.column_stack([nodes, np.median(nodes, axis=1)])).sum(axis=2)
-    widths = np.tile((sums[:, -1:] / sums[:, :-1]) ** 0.4, vectors)  # 0.5 but for the prior
-    steps = np.linalg.cholesky(_covariances(data, nodes)) @ points * widths[:, None]
-    means = _means(data, nodes, log_priors)[:, :, None]
-    betas = means + steps
-    logs = logs + p * np.log(widths)
-    logs -= np.einsum("rpi,rpi->ri", betas, data.covariates.precision[:p, :p] @ betas) / 2
-    offsets = x @ means + (x @ steps).clip(-_FURTHEST, _FURTHEST)
-    offsets = offsets.reshape(len(data), len(x), vectors, WIDTH).swapaxes(1, 2)
-    repeated = np.arange(len(data)).repeat(vectors)
-    terms, scales = score(
-        data.unadjusted()[repeated],
-        nodes[repeated],
-        log_priors[repeated] + logs.reshape(-1, WIDTH),
-        np.ascontiguousarray(offsets).reshape(-1, len(x), WIDTH),
-    )
-    scales = scales.reshape(len(data), vectors // 2, 2)
-    factors = np.exp(scales - scales.max(axis=(1, 2), keepdims=True))
-    terms = terms.reshape(*factors.shape, *terms.shape[1:])
-    return np.asarray(np.einsum("rvh,rvhpc->rhpc", factors, terms))
+    def parts(self, rows: Ints, vectors: int, score: Score) -> Floats:
+        """Rows x parts x patterns x components: the likelihood, summed over interleaved vectors."""
+        p, x, repeated = self._data.given, _centred(self._data), rows.repeat(vectors)
+        (points, logs), widths = _lattice(vectors * WIDTH, p), np.tile(self._widths[rows], vectors)
+        steps = self._roots[rows] @ points * widths[:, None]
+        betas, precision = self._means[rows] + steps, self._data.covariates.precision[:p, :p]
+        logs = logs + p * np.log(widths) - np.einsum("rpi,rpi->ri", betas, precision @ betas) / 2
+        offsets = x @ self._means[rows] + (x @ steps).clip(-_FURTHEST, _FURTHEST)
+        offsets = offsets.reshape(len(rows), len(x), vectors, WIDTH).swapaxes(1, 2)
+        terms, scales = score(
+            self._data[repeated].unadjusted(),
+            self._nodes[repeated],
+            self._log_priors[repeated] + logs.reshape(-1, WIDTH),
+            np.ascontiguousarray(offsets).reshape(-1, len(x), WIDTH),
+        )
+        scales = scales.reshape(len(rows), -1, _PARTS)
+        factors = np.exp(scales - scales.max(axis=(1, 2), keepdims=True))
+        terms = terms.reshape(*factors.shape, *terms.shape[1:])
+        return np.asarray(np.einsum("rvh,rvhpc->rhpc", factors, terms))
 
 
 def _centred(data: Data) -> Floats:
@@ -87,38 +103,29 @@ def _centred(data: Data) -> Floats:
     return np.asarray(x - x.mean(axis=0))
 
 
-def _with_groups(data: Data) -> Covariates:
-    """The user's covariates, and then the groups' effects as further ones."""
+def _with_groups(data: Data, effect: float) -> Covariates:
+    """The user's covariates, and then the groups as further ones, with effects of this size."""
     p, n, k = data.given, len(data.membership), data.membership.max() + 1
     values = np.zeros((p + k, n + -n % WIDTH))
     values[:p], values[p + data.membership, np.arange(n)] = data.covariates.values[:p], 1
-    precision = np.eye(p + k) / _EFFECT**2
+    precision = np.eye(p + k) / effect**2
     precision[:p, :p] = data.covariates.precision[:p, :p]
     return Covariates(values, precision, np.zeros(p + k))
 
 
-def _means(data: Data, nodes: Floats, log_priors: Floats) -> Floats:
-    """Rows x covariates: roughly where the coefficients lie, whatever the pattern."""
-    covariates = _with_groups(data)
-    starts = np.zeros((len(data), len(covariates.values)))
-    data = replace(data, drifting=covariates).with_cells(starts=starts)
-    fit = data.reduce(nodes, sets=np.zeros_like(data.membership), tilts=log_priors)
-    return fit.starts[:, : data.given]
-
-
-def _shares(data: Data, nodes: Floats) -> Floats:
-    """Rows x nodes x samples: the precision of each log mean, with its count standing in for it."""
+def _precisions(data: Data, nodes: Floats) -> Floats:
+    """Rows x nodes x samples: that of each log mean, with its count standing in for the mean."""
     counts = data.cells.counts[:, None] + 1 / len(data.membership)
     return np.asarray(1 / (np.exp(nodes)[:, :, None] + 1 / counts))
 
 
-def _covariances(data: Data, nodes: Floats) -> Floats:
-    """About `_means`, at each row's middle dispersion."""
-    n, (values, precision, _) = len(data.membership), _with_groups(data)
-    shares, z = _shares(data, np.median(nodes, axis=1, keepdims=True))[:, 0], values[:, :n]
-    sums = shares @ z.T
-    information = np.tensordot(shares, z[:, None] * z, (1, 2)) + precision
-    information -= sums[:, :, None] * (sums / shares.sum(axis=1, keepdims=True))[:, None]
+def _covariances(data: Data, nodes: Floats, effect: float) -> Floats:
+    """Of the user's coefficients, at each row's middle dispersion."""
+    n, (values, precision, _) = len(data.membership), _with_groups(data, effect)
+    weights, z = _precisions(data, np.median(nodes, axis=1, keepdims=True))[:, 0], values[:, :n]
+    sums = weights @ z.T
+    information = np.tensordot(weights, z[:, None] * z, (1, 2)) + precision
+    information -= sums[:, :, None] * (sums / weights.sum(axis=1, keepdims=True))[:, None]
     return np.asarray(np.linalg.inv(information)[:, : data.given, : data.given])
 
 

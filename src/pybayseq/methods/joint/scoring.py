@@ -1,6 +1,10 @@
-"""The likelihoods of a list of patterns: all from one fit, and the likelier ones from their own."""
+"""The likelihoods of a list of patterns, all from one fit.
 
-from functools import partial
+The user's covariates may call for more: `quadrature` in faint rows, and a fit of each likely
+pattern in the others.
+"""
+
+from functools import cached_property, partial
 from itertools import combinations
 
 import numpy as np
@@ -28,6 +32,9 @@ class Scorer:
         self._model, self._patterns = model, patterns
         self._sets, self._listing = _arrange(patterns)
         self._everyone = np.arange(patterns.shape[1])[None]
+        self._once = (
+            2 * model.data.cost + 800 * len(self._sets.halves) + 100 * len(self._listing.gaps)
+        )
         self._scales = np.empty(len(model))
         """Of each row's scores, in logs; NaN where `quadrature` made them."""
         self.levels = np.empty((len(model), patterns.shape[1], 2))
@@ -36,9 +43,7 @@ class Scorer:
     @property
     def cost(self) -> float:
         """Roughly the nanoseconds that one row takes."""
-        data = self._model.data
-        once = 2 * data.cost + 800 * len(self._sets.halves) + 100 * len(self._listing.gaps)
-        return once * (5 if data.given else 1)
+        return self._once * (8 if self._integrates else 1)
 
     def score(self, block: slice, components: Floats) -> Floats:
         """Rows x patterns x components, to a scale for each row.
@@ -50,12 +55,12 @@ class Scorer:
         out, self._scales[block] = self._likelihoods(
             apart, weights, data.alike(nodes), components, self.levels[block]
         )
-        if len(vague := quadrature.vague_rows(data, nodes)):
-            log_priors, score = weights - apart.values, partial(self._score_at, components)
-            out[vague] = quadrature.integrate(
-                data[vague], nodes[vague], log_priors[vague], score, components
-            )
-            self._scales[block][vague] = np.nan
+        if self._integrates:
+            score, log_priors = partial(self._score_at, components), weights - apart.values
+            for row, found in quadrature.integrate_vague_rows(
+                data, nodes, log_priors, score, components, self._once
+            ).items():
+                out[row], self._scales[block][row] = found, np.nan
         return out
 
     def _score_at(
@@ -79,10 +84,14 @@ class Scorer:
         )
 
     @property
-    def needs_refits(self) -> bool:
-        """`score` allows for the user's covariates to second order, except in vague rows.
+    def _integrates(self) -> bool:
+        return self.needs_refits and self._model.data.given <= quadrature.MOST_COVARIATES
 
-        That is enough if the patterns are many and each covariate, such as the pair that a sample
+    @cached_property
+    def needs_refits(self) -> bool:
+        """Whether one fit, which allows for the user's covariates to second order, is too rough.
+
+        It is enough if the patterns are many and each covariate, such as the pair that a sample
         belongs to, has the same mean in every group.
         """
         data = self._model.data
