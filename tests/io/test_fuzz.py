@@ -10,6 +10,7 @@ import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from scipy import sparse
 
 from pybayseq import InputError, read
 from pybayseq.api import prepare
@@ -42,12 +43,13 @@ def damaged(draw, original):
 def attempt(tmp_path_factory):
     folder = tmp_path_factory.mktemp("fuzz")
 
-    def attempt(files, counts, samples=None, tx2gene=None):
+    def attempt(files, counts, samples=None, tx2gene=None, **options):
         for name, content in files.items():
             (folder / name).write_bytes(content)
         with suppress(InputError):
             paths = [folder / x for x in counts]
-            found = read(paths, samples and folder / samples, tx2gene=tx2gene and folder / tx2gene)
+            options["tx2gene"] = tx2gene and folder / tx2gene
+            found = read(paths, samples and folder / samples, **options)
             assert found.shape == (len(found.features), len(found.samples))
             assert found.values.dtype == float
             assert found.samples.index.is_unique
@@ -109,6 +111,50 @@ def binaries(tmp_path_factory):
 def test_binary_files(attempt, binaries, data):
     name = data.draw(st.sampled_from(list(binaries)))
     attempt({name: data.draw(damaged(binaries[name]))}, [name])
+
+
+@pytest.fixture(scope="module")
+def hierarchies(tmp_path_factory):
+    """Small HDF5 files."""
+    anndata, h5py = pytest.importorskip("anndata"), pytest.importorskip("h5py")
+    folder, values = tmp_path_factory.mktemp("hdf5"), sparse.csr_matrix(np.eye(4, 3) + 1)
+    cells = pd.DataFrame({"donor": list("xxyy")}, index=list("abcd"))
+    anndata.AnnData(values, cells).write_h5ad(folder / "sparse.h5ad")
+    anndata.AnnData(values.toarray(), cells).write_h5ad(folder / "dense.h5ad")
+    with h5py.File(folder / "10x.h5", "w") as file:
+        for name in "data", "indices", "indptr":
+            file[f"matrix/{name}"] = getattr(values, name)
+        file["matrix/barcodes"] = np.array(list("abcd"), "S")
+        for name in "id", "name", "feature_type":
+            file[f"matrix/features/{name}"] = np.array(list("efg"), "S")
+    return sorted(folder.iterdir())
+
+
+CHANGES = [
+    lambda x: None,
+    lambda x: x[:-1],
+    lambda x: x[:0],
+    lambda x: x[::-1],
+    lambda x: x[None],
+    lambda x: np.concatenate([x, x]),
+    lambda x: np.full(x.shape, b"\xff"),
+    *(lambda x, value=value: np.full(x.shape, value) for value in (-2, 0, 1000, np.nan)),
+]
+
+
+@many
+@given(data=st.data())
+def test_hdf5_files_with_a_wrong_array(attempt, hierarchies, data):
+    import h5py
+
+    path, arrays = data.draw(st.sampled_from(hierarchies)), []
+    with h5py.File(content := io.BytesIO(path.read_bytes()), "r+") as file:
+        file.visititems(lambda key, x: arrays.append(key) if isinstance(x, h5py.Dataset) else None)
+        old = file.pop(key := data.draw(st.sampled_from(arrays)))
+        if (new := data.draw(st.sampled_from(CHANGES))(old[:])) is not None:
+            file.create_dataset(key, data=new).attrs.update(old.attrs)
+    options = data.draw(st.sampled_from([{}, {"pseudobulk": "donor"}]))
+    attempt({path.name: content.getvalue()}, [path.name], **options)
 
 
 labels = st.text("abÅ01 ,;\"'/=-.\t", min_size=1, max_size=6).map(lambda x: f"x{x}y")

@@ -27,6 +27,14 @@ class Cells:
     advice: str = ""
     """Where else raw counts may be."""
 
+    def __post_init__(self) -> None:
+        shape, dtype = self.matrix.shape, self.matrix.dtype
+        if shape != (len(self.obs), len(self.features)) or dtype.kind not in "biuf":
+            raise InputError(
+                f"{self.name} names {len(self.obs):,} observations and {len(self.features):,} "
+                f"features, but its counts are {dtype} in the shape {shape}. Write it again."
+            )
+
 
 def sum_rows(cells: Cells, sample_of: Ints, samples: int, *, check: bool) -> Floats:
     """Features x samples. A cell whose sample is -1 is left out."""

@@ -92,4 +92,4 @@ def _hdf5(path: Path, intake: Intake) -> tuple[sparse.csr_array, list[str], pd.D
         parts = group["data"][:], group["indices"][:], group["indptr"][:]
         matrix = sparse.csr_array(parts, shape=(len(barcodes), len(features["id"])))
         matrix.check_format()
-    return matrix, barcodes, pd.DataFrame(features)
+        return matrix, barcodes, pd.DataFrame(features)
