@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from pybayseq.arrays import Floats, Ints
-from pybayseq.kernels.elementary import exp, log, log1p, rough_exp
+from pybayseq.kernels.elementary import exp, log, rough_exp, rough_log
 from pybayseq.kernels.jit import allocating, inline, routine
 from pybayseq.kernels.joint import curves
 from pybayseq.kernels.joint.curves import Curve
@@ -206,7 +206,7 @@ def _match_cumulants(
     offset, inverse = -curves.log_mass(Curve(a * v, b * v, splat(1), splat(0))) - log(v), 1 / v
     for node in range(start, stop):
         x = (levels[node] - origin) * inverse
-        bend = (a + b) * log1p(exp(-abs(x)))
+        bend = (a + b) * rough_log(1 + exp(-abs(x)))
         levels[node] = rough_exp(offset + v * (minimum(a * x, -b * x) - bend))
 
 
@@ -220,7 +220,7 @@ def _blur_edge(curve: Curve, scale: float, levels: Vectors, start: int, stop: in
         odds, value = curve.scale * rough_exp(levels[node] - half * step), splat(0)
         weight, growth = first, fading ** (0.5 - half)
         for _ in range(2 * half + 1):
-            value += weight * rough_exp(-curve.fall * log1p(odds))
+            value += weight * rough_exp(-curve.fall * rough_log(1 + odds))
             odds, weight, growth = odds * ratio, weight * growth, growth * fading
         levels[node] = value
 
