@@ -105,11 +105,11 @@ def profiles(
             (level_a, variance_a), (level_b, variance_b) = curves.location(a), curves.location(b)
             result[CENTRE] = total(weight * (level_b - level_a))
             result[SPREAD] = 1 / math.sqrt(total(weight / (variance_a + variance_b)))
-            # Far out, where interpolation is poorest, stretch the grid to put a point on d = 0.
+            # Far out, where interpolation is poorest, scale the grid to put a point on d = 0.
             # The points there are a factor of 1.6 apart, so a quarter either way is enough.
             to_zero = -result[CENTRE] / result[SPREAD] * view(_PER_COARSE)[0]
-            stretch = largest(where(to_zero < 1.25, to_zero, 0))
-            result[SPREAD] *= stretch if stretch > 0.75 else 1
+            factor = largest(where(to_zero < 1.25, to_zero, 0))
+            result[SPREAD] *= factor if factor > 0.75 else 1
             view(points)[0] = result[CENTRE] + result[SPREAD] * view(COARSE)[0]
             view(ratios)[0] = exp(view(points)[0])
             _overlaps(a, b, points, ratios, scratch, values)

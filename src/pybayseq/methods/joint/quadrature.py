@@ -1,7 +1,7 @@
 """Integrate over the user's covariates point by point, in rows where Laplace's method errs.
 
 Each of a row's 16 dispersions gets coefficients of its own, so that the lanes of a few vectors form
-a lattice rule (Sloan and Joe 1994) over both. All patterns share the points.
+a lattice rule over both. All patterns share the points.
 """
 
 from collections.abc import Callable
@@ -40,7 +40,7 @@ def integrate_vague_rows(
     found: dict[int, Floats] = {}
     if not len(rows):
         return found
-    rule = _Rule(data[rows], nodes[rows], log_priors[rows])
+    rule = _Rule(data[rows], nodes[rows], log_priors[rows], wide[rows])
     # The points must cover what wide effects allow, and resolve what no difference does.
     narrow = _covariances(data[rows], nodes[rows], _NARROW)
     volumes = np.sqrt(np.linalg.det(wide[rows]) / np.linalg.det(narrow))
@@ -60,7 +60,7 @@ def integrate_vague_rows(
 class _Rule:
     """Where some rows' points lie: about a fit in which the groups have wide effects."""
 
-    def __init__(self, data: Data, nodes: Floats, log_priors: Floats) -> None:
+    def __init__(self, data: Data, nodes: Floats, log_priors: Floats, covariances: Floats) -> None:
         self._data, self._nodes, self._log_priors = data, nodes, log_priors
         p, x, covariates = data.given, _centred(data), _with_groups(data, _WIDE)
         starts = np.zeros((len(data), len(covariates.values)))
@@ -70,9 +70,7 @@ class _Rule:
         # Axes that the samples' sizes define, so that how the covariates are coded does not matter.
         ranks = data.cells.sizes[:1].argsort(kind="stable").argsort()
         axes = np.cos(np.arange(1, p + 1)[:, None] * ranks**2) @ x
-        self._roots = np.linalg.solve(
-            axes, np.linalg.cholesky(axes @ _covariances(data, nodes, _WIDE) @ axes.T)
-        )
+        self._roots = np.linalg.solve(axes, np.linalg.cholesky(axes @ covariances @ axes.T))
         # A lane's points spread as the root of its variance, less a little for the prior's share.
         sums = _precisions(data, np.column_stack([nodes, np.median(nodes, axis=1)])).sum(axis=2)
         self._widths = (sums[:, -1:] / sums[:, :-1]) ** 0.4

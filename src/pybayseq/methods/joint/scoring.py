@@ -35,6 +35,7 @@ class Scorer:
         self._once = (
             2 * model.data.cost + 800 * len(self._sets.halves) + 100 * len(self._listing.gaps)
         )
+        """The nanoseconds that one vector of one row takes."""
         self._scales = np.empty(len(model))
         """Of each row's scores, in logs; NaN where `quadrature` made them."""
         self.levels = np.empty((len(model), patterns.shape[1], 2))
