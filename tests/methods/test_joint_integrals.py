@@ -119,6 +119,13 @@ def test_two_groups_with_a_covariate(batch, median, level):
     assert_same_two_group_posteriors(model, weights, np.arange(-22, 14, 0.1), **covariate)
 
 
+def test_a_group_of_zeros_that_has_a_batch_to_itself():
+    batch = [0, 0, 1, 1, 1, 1, 1]
+    model, weights = make_model((4, 3), 0.4, np.log(50), rows=12, batch=batch)
+    covariate = with_batch(batch, np.arange(-24, 18, 0.4))
+    assert_same_two_group_posteriors(model, weights, np.arange(-22, 18, 0.1), **covariate)
+
+
 @pytest.mark.parametrize(
     ("batch", "reach"), [([0, 0, 1, 0, 1, 1], 3), (np.repeat([0, 1, 0, 1], [70, 30, 30, 70]), 0.6)]
 )

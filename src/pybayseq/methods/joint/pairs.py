@@ -61,7 +61,8 @@ def _refit(data: Data, nodes: Floats, weights: Floats, profiles: Floats) -> None
     """
     d = difference
     missed = profiles[:, d.MISS] * (profiles[:, d.SPREAD] + 0.25) > _MENDED
-    rows = np.flatnonzero(missed & (profiles[:, d.AT_ZERO] > -9))
+    sure = profiles[:, d.AT_ZERO] < -np.maximum(9, 5 * profiles[:, d.MISS])
+    rows = np.flatnonzero(missed & ~sure)
     old = profiles[rows, :WIDTH]
     wanted = (old > old.max(axis=1, keepdims=True) - 8) & (np.abs(d.COARSE) < 6)
     which, point = np.nonzero(wanted)
