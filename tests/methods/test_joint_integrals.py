@@ -119,9 +119,10 @@ def test_two_groups_with_a_covariate(batch, median, level):
     assert_same_two_group_posteriors(model, weights, np.arange(-22, 14, 0.1), **covariate)
 
 
-def test_a_group_of_zeros_that_has_a_batch_to_itself():
+@pytest.mark.parametrize("level", [0.0, np.log(50)])
+def test_a_group_of_zeros_that_has_a_batch_to_itself(level):
     batch = [0, 0, 1, 1, 1, 1, 1]
-    model, weights = make_model((4, 3), 0.4, np.log(50), rows=12, batch=batch)
+    model, weights = make_model((4, 3), 0.4, level, rows=12, batch=batch)
     covariate = with_batch(batch, np.arange(-24, 18, 0.4))
     assert_same_two_group_posteriors(model, weights, np.arange(-22, 18, 0.1), **covariate)
 
@@ -219,6 +220,14 @@ def test_groups_that_meet_only_through_a_third(median, level):
     covariate = with_batch(batch, np.arange(-18, 18, 0.25))
     found = pattern_posteriors(model, weights, np.arange(-20, 16, 0.16), **covariate)
     np.testing.assert_allclose(*found, atol=0.01)
+
+
+def test_a_dispersion_prior_with_a_second_peak():
+    """Real tables have one at the largest dispersion, from rows with reads in a single sample."""
+    model, weights = make_model((3, 3), 0.2, 0.0, rows=24)
+    weights[-2:] = 0.15
+    model.prior.weights[:] = weights + 1e-40
+    assert_same_two_group_posteriors(model, weights, np.arange(-24, 200, 0.07))
 
 
 def test_many_groups_with_huge_dispersions():

@@ -19,6 +19,8 @@ from pybayseq.kernels.lanes import (
     Lanes,
     Vectors,
     aligned,
+    lane,
+    lane_numbers,
     largest,
     maximum,
     minimum,
@@ -34,6 +36,7 @@ AT_ZERO, CENTRE, SPREAD, MISS, STRETCH, PROFILE = range(WIDTH, WIDTH + 6)
 MEAN, LOW, HIGH, UP, DOWN, BEYOND, SUMMARY = range(7)
 
 _NEAR = 0.45  # the fall in log likelihood at about one standard error from the peak
+_WIDEST = 2.0  # vague profiles are drawn towards a Normal prior with this standard deviation
 _REACH = 3.2  # in t: 12 standard errors
 COARSE = np.sinh(np.linspace(-_REACH, _REACH, WIDTH))
 _PER_COARSE = np.where(np.abs(COARSE) > 1, 1 / COARSE, 0)
@@ -76,9 +79,38 @@ def _overlaps(
         out[i] += curves.log_width(scratch[i], scratch[count + i])
 
 
+@inline
+def _place(a: Curve, b: Curve, weight: Lanes) -> tuple[float, float]:
+    """The centre and the spread of a profile's points."""
+    (level_a, variance_a), (level_b, variance_b) = curves.location(a), curves.location(b)
+    centre, precision = (
+        total(weight * (level_b - level_a)),
+        total(weight / (variance_a + variance_b)),
+    )
+    spread = 1 / math.sqrt(precision + _WIDEST**-2)
+    centre -= min(max(centre * (spread / _WIDEST) ** 2, -spread), spread)
+    # Far out, where interpolation is poorest, scale the grid to put a point on d = 0.
+    # The points there are a factor of 1.6 apart, so a quarter either way is enough.
+    to_zero = -centre / spread * view(_PER_COARSE)[0]
+    factor = largest(where(to_zero < 1.25, to_zero, 0))
+    return centre, spread * (factor if factor > 0.75 else 1)
+
+
+@inline
+def _guide(logs: Lanes, terms: Lanes, out: Floats) -> None:
+    middle = round(total(terms * lane_numbers()) / total(terms))
+    out[0], out[1] = middle, lane(logs, middle)
+
+
 @kernel
 def profiles(
-    groups: Floats, kept: Floats, weights: Floats, pairs: Ints, anchors: Floats, out: Floats
+    groups: Floats,
+    kept: Floats,
+    weights: Floats,
+    pairs: Ints,
+    anchors: Floats,
+    guides: Floats,
+    out: Floats,
 ) -> None:
     """Rows x pairs x PROFILE, for the second group of each pair over the first.
 
@@ -86,6 +118,9 @@ def profiles(
     second order. Where a row of `anchors` is not NaN, it is the true log likelihood of d = 0. Then
     every fall from the peak is rescaled to agree with it or, if 0 is near the peak, the whole is
     raised. MISS is how far off the curves were.
+
+    `guides` is empty, or rows x (16 points, then 0) x 2: the lane in the middle of each point's
+    posterior of dispersions, and its weighted log likelihood.
     """
     values, scratch, k = vectors(WIDTH + 1), vectors(2 * WIDTH + 2), groups.shape[1]
     points, ratios = aligned(WIDTH + 1), aligned(WIDTH + 1)
@@ -102,14 +137,7 @@ def profiles(
                 for i in range(STRETCH):  # two groups of zeros say nothing
                     result[i] = 1.5 if i == SPREAD else 0
                 continue
-            (level_a, variance_a), (level_b, variance_b) = curves.location(a), curves.location(b)
-            result[CENTRE] = total(weight * (level_b - level_a))
-            result[SPREAD] = 1 / math.sqrt(total(weight / (variance_a + variance_b)))
-            # Far out, where interpolation is poorest, scale the grid to put a point on d = 0.
-            # The points there are a factor of 1.6 apart, so a quarter either way is enough.
-            to_zero = -result[CENTRE] / result[SPREAD] * view(_PER_COARSE)[0]
-            factor = largest(where(to_zero < 1.25, to_zero, 0))
-            result[SPREAD] *= factor if factor > 0.75 else 1
+            result[CENTRE], result[SPREAD] = _place(a, b, weight)
             view(points)[0] = result[CENTRE] + result[SPREAD] * view(COARSE)[0]
             view(ratios)[0] = exp(view(points)[0])
             _overlaps(a, b, points, ratios, scratch, values)
@@ -122,13 +150,17 @@ def profiles(
             steeper, raised = maximum(share * fall, -0.7), log_weight + share * _NEAR**2
             result[MISS] = total(weight * abs(miss))
             at_zero = values[WIDTH] + miss + log_weight
-            result[AT_ZERO] = largest(at_zero) + math.log(
-                total(rough_exp(at_zero - largest(at_zero)))
-            )
+            terms = rough_exp(at_zero - largest(at_zero))
+            result[AT_ZERO] = largest(at_zero) + math.log(total(terms))
+            if len(guides):
+                _guide(at_zero, terms, guides[row, WIDTH])
             top = largest(peak + raised)
             for point in range(WIDTH):
-                value = values[point] + steeper * (values[point] - peak)
-                result[point] = total(rough_exp(value + raised - top))
+                value = values[point] + steeper * (values[point] - peak) + raised
+                terms = rough_exp(value - top)
+                result[point] = total(terms)
+                if len(guides):
+                    _guide(value, terms, guides[row, point])
             view(result)[0] = top + log(view(result)[0])
 
 

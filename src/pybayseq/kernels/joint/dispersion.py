@@ -11,7 +11,6 @@ from pybayseq.kernels.jit import kernel, routine
 from pybayseq.kernels.joint.grids import LOG_DISPERSIONS, interpolate
 from pybayseq.kernels.lanes import (
     WIDTH,
-    Lanes,
     aligned,
     largest,
     maximum,
@@ -22,7 +21,7 @@ from pybayseq.kernels.lanes import (
 from pybayseq.kernels.rising import sum_rising
 
 _LOWEST, _HIGHEST = LOG_DISPERSIONS[0], LOG_DISPERSIONS[-1]
-_FLATTEN = 0.25  # nodes are even in the posterior to this power, so that they reach into its tails
+_FLATTEN = 4  # nodes are even in this root of the posterior, so that they reach into its tails
 
 
 class Prior(NamedTuple):
@@ -73,33 +72,33 @@ def log_evidence(prior: Prior, likelihoods: Floats, places: Floats, out: Floats)
 def posterior_nodes(
     prior: Prior, likelihoods: Floats, places: Floats, copies: int, nodes: Floats, weights: Floats
 ) -> None:
-    """Rows x 16 log dispersions and log weights: 16 / `copies` nodes, repeated side by side."""
+    """Rows x 16 log dispersions and log weights: 16 / `copies` nodes, repeated side by side.
+
+    A node's weight is the mass nearest to it, which holds even if the posterior has two peaks.
+    """
     size, count = prior.log_weights.shape[1], WIDTH // copies
     logs, flat, at = aligned(size), aligned(size), np.empty(count)
     for row in range(len(places)):
         peak, mass = _log_posterior(prior, likelihoods[row], places[row], logs), splat(0)
         for chunk in range(size // WIDTH):
-            view(flat)[chunk] = rough_exp(_FLATTEN * (view(logs)[chunk] - peak))
+            view(flat)[chunk] = rough_exp((view(logs)[chunk] - peak) / _FLATTEN)
             mass += view(flat)[chunk]
         share, cell, passed = total(mass) / count, 0, 0.0
         for node in range(count):
             while passed + flat[cell] < (node + 0.5) * share:
                 passed, cell = passed + flat[cell], cell + 1
-            at[node] = cell - 0.5 + ((node + 0.5) * share - passed) / flat[cell]
+            at[node] = cell + ((node + 0.5) * share - passed) / flat[cell]
+        cell, passed = 0, 0.0  # `passed` is now the part of a cell that earlier nodes have taken
         for node in range(count):
-            left = at[node - 1] if node else max(2 * at[0] - at[1], -1 - at[0])
-            right = (
-                at[node + 1]
-                if node < count - 1
-                else min(2 * at[-1] - at[-2], 2 * size - 1 - at[-1])
-            )
-            cell = min(int(max(at[node], 0)), size - 2)
-            height = logs[cell] + min(max(at[node] - cell, 0), 1) * (logs[cell + 1] - logs[cell])
+            end = (at[node] + at[node + 1]) / 2 if node < count - 1 else size - 1e-9
+            weight = -passed
+            while cell + 1 <= end:
+                weight, cell = weight + flat[cell] ** _FLATTEN, cell + 1
+            passed = (end - cell) * flat[cell] ** _FLATTEN
             for copy in range(node, WIDTH, count):
-                nodes[row, copy] = _LOWEST + at[node] * ((_HIGHEST - _LOWEST) / (size - 1))
-                weights[row, copy], flat[copy] = height - peak, right - left
-        weight: Lanes = view(weights)[row] + log(view(flat)[0])
-        view(weights)[row] = weight - log(splat(total(rough_exp(weight))))
+                nodes[row, copy] = _LOWEST + (at[node] - 0.5) * ((_HIGHEST - _LOWEST) / (size - 1))
+                weights[row, copy] = weight + passed + 1e-100
+        view(weights)[row] = log(view(weights)[row] / total(view(weights)[row]))
 
 
 @kernel

@@ -2,14 +2,13 @@
 
 from typing import NamedTuple
 
-import numpy as np
-
 from pybayseq.arrays import Floats, Ints
-from pybayseq.kernels.elementary import exp, log1p, rough_exp, rough_log
+from pybayseq.kernels.elementary import exp, log1p, rough_log
 from pybayseq.kernels.jit import inline, kernel
 from pybayseq.kernels.joint import curves
 from pybayseq.kernels.joint.curves import Curve
-from pybayseq.kernels.joint.newton import Covariates, State, newton_step, solve_lower
+from pybayseq.kernels.joint.fitting import Cells, fit_row, fit_space
+from pybayseq.kernels.joint.newton import Covariates, State, solve_lower
 from pybayseq.kernels.lanes import (
     Lanes,
     Vectors,
@@ -20,24 +19,9 @@ from pybayseq.kernels.lanes import (
     short_loops,
     splat,
     total,
-    vectors,
     view,
     where,
 )
-
-_STEPS = 40
-
-
-class Cells(NamedTuple):
-    """Rows of counts."""
-
-    counts: Floats
-    sizes: Floats
-    """1 x samples, or like `counts`."""
-    dropped: Ints
-    """Each row's outlying sample, or -1."""
-    starts: Floats
-    """Rows x p: where the search for the coefficients starts, before their prior shrinks them."""
 
 
 class Reduced(NamedTuple):
@@ -57,19 +41,6 @@ class Reduced(NamedTuple):
 
 
 @inline
-def _rescale(x: Floats, n: int, base: Vectors, scale: Vectors, coefficients: Vectors) -> None:
-    short_loops()
-    for i in range(0, n, 4):  # four samples for each load of a coefficient
-        e0, e1, e2, e3 = splat(0), splat(0), splat(0), splat(0)
-        for c in range(len(x)):
-            e0, e1 = e0 + x[c, i] * coefficients[c], e1 + x[c, i + 1] * coefficients[c]
-            e2, e3 = e2 + x[c, i + 2] * coefficients[c], e3 + x[c, i + 3] * coefficients[c]
-        scale[i], scale[i + 1], scale[i + 2], scale[i + 3] = e0, e1, e2, e3
-    for i in range(n):
-        scale[i] = base[i] * rough_exp(scale[i])
-
-
-@inline
 def _unseen(x: Floats, sets: Ints, dropped: int, q: int, r: Lanes, state: State) -> Curve:
     """The curve of a set of zeros. It also sets that set's variance and leverage."""
     p, fall, expected, height = len(x), splat(0), splat(0), splat(0)
@@ -86,7 +57,7 @@ def _unseen(x: Floats, sets: Ints, dropped: int, q: int, r: Lanes, state: State)
 
 
 @inline
-def _matched(
+def matched(
     y: Floats, sets: Ints, q: int, r: Lanes, rate: Lanes, scale: Vectors, valued: bool
 ) -> tuple[Curve, Lanes]:
     """The curve with set q's first three derivatives at `rate`, and if `valued` its log mass."""
@@ -116,7 +87,7 @@ def _matched(
 
 
 @inline
-def _laplace(covariates: Covariates, r: Lanes, coefficients: Vectors, factor: Vectors) -> Lanes:
+def laplace(covariates: Covariates, r: Lanes, coefficients: Vectors, factor: Vectors) -> Lanes:
     """The coefficients' log prior density at the peak, and the log of the peak's width."""
     short_loops()
     p, result, product = len(covariates.values), splat(0), splat(1)
@@ -178,59 +149,23 @@ def reduce_rows(
     """Fit one rate to each set (`sets` gives each sample's) at each row's 16 log dispersions.
 
     Each row of `comparisons` lists some sets, whose log rates also vary by chance: by `drift`, in
-    units of 1 / (1 + 1 / dispersion). `offsets` is empty, or rows x samples x 16 to add to the log
-    sizes. Without `tilts`, the last two results are skipped. A set of zeros has its best rate at 0,
-    where it says nothing of the coefficients.
+    units of 1 / (1 + 1 / dispersion). `offsets` are as in `fit_row`. Without `tilts`, the last two
+    results are skipped. A set of zeros has its best rate at 0, where it says nothing of the
+    coefficients.
     """
     short_loops()
-    (p, padded), n, m = covariates.values.shape, len(sets), out.curves.shape[1]
-    used, count, base, valued = np.full(padded, -1), np.empty(m), vectors(n), len(tilts) > 0
-    scale, rate, coefficients, shrinkage = vectors(padded), vectors(m), vectors(p), vectors(p)
-    variance, leverage, factor = vectors(m), vectors(m * p), vectors(p * p)
-    scratch = vectors(m), vectors(p), vectors(padded), vectors(padded)
-    state = State(used, scale, rate, coefficients, variance, leverage, factor, *scratch)
-    results, kept = view(out.curves), view(out.kept)
+    p, m, valued = len(covariates.values), out.curves.shape[1], len(tilts) > 0
+    fit, results, kept = fit_space(covariates, m), view(out.curves), view(out.kept)
+    state, count, _, shrinkage = fit
+    used, scale, rate, coefficients, _, leverage, factor = state[:7]
     for row in range(len(nodes)):
-        y, sizes = cells.counts[row], cells.sizes[min(row, len(cells.sizes) - 1)]
-        dispersion, dropped = exp(view(nodes)[row]), cells.dropped[row]
+        y, dispersion, dropped = cells.counts[row], exp(view(nodes)[row]), cells.dropped[row]
         r = 1 / dispersion
-        for q in range(m):
-            count[q], rate[q] = 0, 0
-        for i in range(n):
-            base[i] = scale[i] = dispersion * sizes[i]
-            if len(offsets):
-                base[i] = scale[i] = base[i] * rough_exp(view(offsets)[row * n + i])
-            count[sets[i]] += y[i] if i != dropped else 0
-        reads, fewest = 1e-9, np.inf
-        for q in range(m):
-            reads, fewest = reads + count[q], min(fewest, count[q])
-        noise = (r + 1) * (dispersion + n / reads)
-        for c in range(p):
-            shrinkage[c] = 1 + covariates.relative_precision[c] * noise
-            coefficients[c] = cells.starts[row, c] / shrinkage[c]
-        if p:
-            _rescale(covariates.values, n, base, scale, coefficients)
-        for i in range(n):
-            if i != dropped:
-                rate[sets[i]] += scale[i]
-        for q in range(m):
-            rate[q] = count[q] * dispersion / rate[q]
-        for i in range(n):
-            used[i] = sets[i] if i != dropped and count[sets[i]] > 0 else -1
-
-        # The more reads and samples, the nearer to quadratic the likelihood, and the better a step.
-        enough = tolerance * max(1, min(fewest / 50, n * n / 50))
-        for _ in range(_STEPS):
-            gain = newton_step(y, covariates, m, r, state)
-            if p:
-                _rescale(covariates.values, n, base, scale, coefficients)
-            if not anywhere(gain > enough):
-                break
-
-        value = _laplace(covariates, r, coefficients, factor) if valued else splat(0)
+        fit_row(cells, row, covariates, sets, dispersion, offsets, tolerance, fit)
+        value = laplace(covariates, r, coefficients, factor) if valued else splat(0)
         for q in range(m):
             if count[q] > 0:
-                curve, mass = _matched(y, used, q, r, rate[q], scale, valued)
+                curve, mass = matched(y, used, q, r, rate[q], scale, valued)
             else:
                 curve, mass = _unseen(covariates.values, sets, dropped, q, r, state), splat(0)
             curves.store(results, row * m + q, curve)

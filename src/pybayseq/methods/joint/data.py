@@ -6,8 +6,9 @@ import numpy as np
 
 from pybayseq.arrays import Floats, Ints, row_sums
 from pybayseq.kernels.joint.curves import SLOTS
+from pybayseq.kernels.joint.fitting import Cells
 from pybayseq.kernels.joint.newton import Covariates
-from pybayseq.kernels.joint.reduce import Cells, Reduced, reduce_rows
+from pybayseq.kernels.joint.reduce import Reduced, reduce_rows
 from pybayseq.kernels.lanes import WIDTH
 from pybayseq.methods.joint.structure import Structure
 from pybayseq.methods.rows import Rows

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from pybayseq.arrays import Floats, Ints, row_sums
-from pybayseq.kernels.joint.reduce import Cells
+from pybayseq.kernels.joint.fitting import Cells
 from pybayseq.kernels.pool import Pool, block_size
 from pybayseq.methods.joint import dispersions
 from pybayseq.methods.joint.data import Data

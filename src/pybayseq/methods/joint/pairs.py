@@ -4,15 +4,15 @@ import math
 
 import numpy as np
 
-from pybayseq.arrays import Floats, Ints, row_sums
+from pybayseq.arrays import Floats, Ints
 from pybayseq.kernels.joint import difference
 from pybayseq.kernels.joint.grids import COMPONENTS, MIXING, NORMALS, SHAPES
 from pybayseq.kernels.lanes import WIDTH
 from pybayseq.kernels.pool import Pool, block_size
+from pybayseq.methods.joint import adjusted
 from pybayseq.methods.joint.data import Data
 from pybayseq.methods.joint.model import Model
 
-_MENDED = 0.075  # rescaling mends a miss of 0.3 in a sharp profile, and 0.05 in a vague one
 _SKEWED = 10.0  # a curve with an exponent below this
 
 
@@ -30,9 +30,11 @@ def pair_profiles(model: Model, pairs: list[tuple[int, int]], pool: Pool) -> tup
         if two:
             rows = _doubtful(data, apart.curves)
             anchors[rows] = data[rows].alike(nodes[rows]) - apart.values[rows]
-        difference.profiles(apart.curves, apart.kept, weights, chosen, anchors, out[block])
-        if two and data.given:
-            _refit(data, nodes, weights - apart.values, out[block, 0])
+        guides = np.empty((len(data) * (two and data.given > 0), WIDTH + 1, 2))
+        difference.profiles(apart.curves, apart.kept, weights, chosen, anchors, guides, out[block])
+        if len(guides):
+            kept, log_priors = apart.kept[:, 0, 0, WIDTH // 2], weights - apart.values
+            adjusted.refit(data, nodes, log_priors, kept, guides, out[block, 0])
 
     cost = 2 * model.data.cost + 1500 * len(pairs)
     pool.map("differences", work, len(model), block_size(cost))
@@ -52,31 +54,6 @@ def _doubtful(data: Data, curves: Floats) -> Ints:
         levels, variance = np.log(rise / (fall * scale)), (1 / rise + 1 / fall).sum(axis=0)
         doubtful |= (levels[1] - levels[0]) ** 2 > variance / 4
     return np.flatnonzero(doubtful)
-
-
-def _refit(data: Data, nodes: Floats, weights: Floats, profiles: Floats) -> None:
-    """Where the curves missed and the row's answer is in doubt, fit the points of its profile.
-
-    Those far out or far down hardly matter, and change as the nearest fitted one does.
-    """
-    d = difference
-    missed = profiles[:, d.MISS] * (profiles[:, d.SPREAD] + 0.25) > _MENDED
-    sure = profiles[:, d.AT_ZERO] < -np.maximum(9, 5 * profiles[:, d.MISS])
-    rows = np.flatnonzero(missed & ~sure)
-    old = profiles[rows, :WIDTH]
-    wanted = (old > old.max(axis=1, keepdims=True) - 8) & (np.abs(d.COARSE) < 6)
-    which, point = np.nonzero(wanted)
-    repeated = rows[which]
-    points = profiles[repeated, d.CENTRE] + profiles[repeated, d.SPREAD] * d.COARSE[point]
-    part = data[repeated]
-    part = part.with_cells(sizes=part.cells.sizes * np.exp(np.outer(points, data.membership)))
-    values = part.alike(nodes[repeated]) + weights[repeated]
-    top = values.max(axis=1, keepdims=True)
-    change = np.zeros_like(old)
-    change[wanted] = top[:, 0] + np.log(row_sums(np.exp(values - top))) - old[wanted]
-    first, last = wanted.argmax(axis=1), WIDTH - 1 - wanted[:, ::-1].argmax(axis=1)
-    nearest = np.arange(WIDTH).clip(first[:, None], last[:, None])
-    profiles[rows, :WIDTH] += np.take_along_axis(change, nearest, axis=1)
 
 
 def _mixing(components: int) -> Floats:

@@ -1,0 +1,117 @@
+"""Fit one row's rates and coefficients, from its counts to the peak of their posterior."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from pybayseq.arrays import Floats, Ints
+from pybayseq.kernels.elementary import rough_exp
+from pybayseq.kernels.jit import allocating, inline
+from pybayseq.kernels.joint.newton import Covariates, State, newton_step
+from pybayseq.kernels.lanes import Lanes, Vectors, anywhere, short_loops, splat, vectors, view
+
+_STEPS = 40
+
+
+class Cells(NamedTuple):
+    """Rows of counts."""
+
+    counts: Floats
+    sizes: Floats
+    """1 x samples, or like `counts`."""
+    dropped: Ints
+    """Each row's outlying sample, or -1."""
+    starts: Floats
+    """Rows x p: where the search for the coefficients starts, before their prior shrinks them."""
+
+
+class Fit(NamedTuple):
+    state: State
+    totals: Floats
+    """Each set's count."""
+    base: Vectors
+    """`State.scale` at coefficients of 0."""
+    shrinkage: Vectors
+    """What `Cells.starts` is divided by."""
+
+
+@allocating
+def fit_space(covariates: Covariates, m: int) -> Fit:
+    """For m sets."""
+    p, padded = covariates.values.shape
+    scale, rate, coefficients = vectors(padded), vectors(m), vectors(p)
+    variance, leverage, factor = vectors(m), vectors(m * p), vectors(p * p)
+    scratch = vectors(m), vectors(p), vectors(padded), vectors(padded)
+    used = np.full(padded, -1)
+    state = State(used, scale, rate, coefficients, variance, leverage, factor, *scratch)
+    return Fit(state, np.empty(m), vectors(padded), vectors(p))
+
+
+@inline
+def _rescale(x: Floats, n: int, base: Vectors, scale: Vectors, coefficients: Vectors) -> None:
+    short_loops()
+    for i in range(0, n, 4):  # four samples for each load of a coefficient
+        e0, e1, e2, e3 = splat(0), splat(0), splat(0), splat(0)
+        for c in range(len(x)):
+            e0, e1 = e0 + x[c, i] * coefficients[c], e1 + x[c, i + 1] * coefficients[c]
+            e2, e3 = e2 + x[c, i + 2] * coefficients[c], e3 + x[c, i + 3] * coefficients[c]
+        scale[i], scale[i + 1], scale[i + 2], scale[i + 3] = e0, e1, e2, e3
+    for i in range(n):
+        scale[i] = base[i] * rough_exp(scale[i])
+
+
+@inline
+def fit_row(
+    cells: Cells,
+    row: int,
+    covariates: Covariates,
+    sets: Ints,
+    dispersion: Lanes,
+    offsets: Floats,
+    tolerance: float,
+    fit: Fit,
+) -> None:
+    """`offsets` is empty, or rows x samples x 16 to add to the log sizes."""
+    short_loops()
+    state, count, base, shrinkage = fit
+    used, scale, rate, coefficients = state.sets, state.scale, state.rate, state.coefficients
+    y, sizes = cells.counts[row], cells.sizes[min(row, len(cells.sizes) - 1)]
+    p, n, m, dropped, r = (
+        len(covariates.values),
+        len(y),
+        len(count),
+        cells.dropped[row],
+        1 / dispersion,
+    )
+    for q in range(m):
+        count[q], rate[q] = 0, 0
+    for i in range(n):
+        base[i] = scale[i] = dispersion * sizes[i]
+        if len(offsets):
+            base[i] = scale[i] = base[i] * rough_exp(view(offsets)[row * n + i])
+        count[sets[i]] += y[i] if i != dropped else 0
+    reads, fewest = 1e-9, np.inf
+    for q in range(m):
+        reads, fewest = reads + count[q], min(fewest, count[q])
+    noise = (r + 1) * (dispersion + n / reads)
+    for c in range(p):
+        shrinkage[c] = 1 + covariates.relative_precision[c] * noise
+        coefficients[c] = cells.starts[row, c] / shrinkage[c]
+    if p:
+        _rescale(covariates.values, n, base, scale, coefficients)
+    for i in range(n):
+        if i != dropped:
+            rate[sets[i]] += scale[i]
+    for q in range(m):
+        rate[q] = count[q] * dispersion / rate[q]
+    for i in range(n):
+        used[i] = sets[i] if i != dropped and count[sets[i]] > 0 else -1
+
+    # The more reads and samples, the nearer to quadratic the likelihood, and the better a step.
+    enough = tolerance * max(1, min(fewest / 50, n * n / 50))
+    for _ in range(_STEPS):
+        gain = newton_step(y, covariates, m, r, state)
+        if p:
+            _rescale(covariates.values, n, base, scale, coefficients)
+        if not anywhere(gain > enough):
+            break

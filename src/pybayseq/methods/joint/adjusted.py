@@ -1,0 +1,65 @@
+"""Refit two groups' profiles where the user's covariates are more than a second-order matter.
+
+One vector of fits, with a lane for each point at that point's typical dispersion, shows how far off
+the curves are. Where they missed by much, that varies with the dispersion, so all are fitted first.
+"""
+
+import numpy as np
+
+from pybayseq.arrays import Floats, Ints, row_sums
+from pybayseq.kernels.joint.difference import AT_ZERO, CENTRE, COARSE, MISS, SPREAD
+from pybayseq.kernels.joint.skew import skewed_values
+from pybayseq.kernels.lanes import WIDTH
+from pybayseq.methods.joint.data import Data
+
+_MENDED = 0.075  # rescaling mends a miss of 0.3 in a sharp profile, and 0.05 in a vague one
+_FAR_OFF = 0.6  # in the same units
+_COLUMNS = np.array([AT_ZERO, *range(1, WIDTH)])  # the first point is far out, so 0 takes its lane
+
+
+def refit(
+    data: Data, nodes: Floats, log_priors: Floats, kept: Floats, guides: Floats, profiles: Floats
+) -> None:
+    """Correct the rows whose curves may be wrong and whose answer is in doubt.
+
+    `kept` is the share of the difference's precision that the covariates leave, and `guides` are
+    from `difference.profiles`. Points far out or far down hardly matter, and change as the nearest
+    fitted one does.
+    """
+    miss, spread = profiles[:, MISS], profiles[:, SPREAD]
+    missed = miss * (spread + 0.25)
+    unchecked = (1 - kept) * spread**2 + spread**4 / 20  # vague curves may be right only at 0
+    in_doubt = profiles[:, AT_ZERO] > -np.maximum(9, 5 * miss)
+    rows = np.flatnonzero((missed + unchecked > _MENDED) & in_doubt)
+
+    data, nodes, log_priors, old = data[rows], nodes[rows], log_priors[rows], profiles[rows, :WIDTH]
+    wanted = (old > old.max(axis=1, keepdims=True) - 8) & (np.abs(COARSE) < 6)
+    first, last = wanted.argmax(axis=1), WIDTH - 1 - wanted[:, ::-1].argmax(axis=1)
+    nearest = np.arange(WIDTH).clip(first[:, None], last[:, None])
+    points = (profiles[rows, CENTRE, None] + spread[rows, None] * COARSE) * wanted
+    wanted[:, 0], old[:, 0] = True, profiles[rows, AT_ZERO]
+
+    lanes, guessed = guides[rows[:, None], _COLUMNS].transpose(2, 0, 1)
+    far = some, _ = np.nonzero(wanted & (missed[rows, None] > _FAR_OFF))
+    new, lanes[far], typical = _fit_all(data[some], nodes[some], log_priors[some], points[far])
+    guessed[far] = typical - (new - old[far])
+
+    chosen = np.arange(len(rows))[:, None], np.where(wanted, lanes, lanes[:, :1]).astype(int)
+    offsets = points[:, None] * data.membership[:, None]
+    change = skewed_values(data.cells, data.drifting, nodes[chosen], offsets)
+    change += log_priors[chosen] - guessed
+    profiles[rows, :WIDTH] += np.take_along_axis(change, nearest, axis=1)
+    profiles[rows, AT_ZERO] += change[:, 0]
+
+
+def _fit_all(
+    data: Data, nodes: Floats, log_priors: Floats, points: Floats
+) -> tuple[Floats, Ints, Floats]:
+    """At one difference for each row: the log likelihood, and its guide's lane and value."""
+    data = data.with_cells(sizes=data.cells.sizes * np.exp(np.outer(points, data.membership)))
+    values = data.alike(nodes) + log_priors
+    top = values.max(axis=1)
+    terms = np.exp(values - top[:, None])
+    sums = row_sums(terms)
+    lanes = np.rint(terms @ np.arange(WIDTH) / sums).astype(int)
+    return top + np.log(sums), lanes, values[np.arange(len(lanes)), lanes]
