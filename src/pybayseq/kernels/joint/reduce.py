@@ -109,9 +109,9 @@ def _precisions_kept(
 ) -> None:
     """Give each set a share of the variance that covariates and drift add to their differences.
 
-    Shares are in proportion to the sets' own variances, which is exact for two. But the user's
-    covariates may blur one comparison far more than another, so there they are fitted by least
-    squares, which is exact for three. A set that lies between the others gets a negative share.
+    For two, shares are in proportion to their own variances. For more, covariates may blur one
+    comparison far more than another, so the shares are fitted by least squares, which is exact for
+    three. A set that lies between the others gets a negative share.
     """
     short_loops()
     p, m, own, whole, moved = len(x.values), len(compared), splat(0), splat(0), 0.0
@@ -124,9 +124,8 @@ def _precisions_kept(
         for j, q in enumerate(compared):
             square = (state.leverage[q * p + c] - mean) * (state.leverage[q * p + c] - mean)
             out[at + j], whole = out[at + j] + square, whole + square
-    even = m == 2 or p == 0 or x.relative_precision[0] > 0
     for j, q in enumerate(compared):
-        if even:
+        if m == 2 or p == 0:
             out[at + j] = own / (own + whole * (m / (m - 1)) + moved * unit)
         else:
             extra = (m * out[at + j] - whole * (1 / (m - 1))) * (1 / (m - 2)) + drift[q] * unit
