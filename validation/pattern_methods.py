@@ -1,6 +1,6 @@
 """The slow checks of `bayseq` and `joint`, as Markdown tables.
 
-python -m validation.pattern_methods [reference twin calls truths own_model integrals]
+python -m validation.pattern_methods [reference twin calls truths own_model]
 """
 
 import sys
@@ -14,7 +14,6 @@ import pybayseq
 from benchmarks.timing import print_table
 from pybayseq.model.families import partitions
 from tests import datasets
-from tests.methods import test_joint_integrals as brute
 from tests.twins import bayseq as twin_of_bayseq
 from validation import known_answers
 from validation.peers import SHARED, fit, load
@@ -162,41 +161,7 @@ def own_model():
     print_table(header.split("|"), (row(*case) for case in cases))
 
 
-def integrals():
-    """`joint` against brute force in hard cases: the median and the largest of the rows' errors."""
-
-    def errors(design, level, median):
-        replicates = list(map(len, design.removesuffix(" dips").split()))
-        batch = [int(x) for x in design if x.isdigit()]
-        levels, keywords = np.arange(-22, 28, 0.12), {}
-        if max(batch):
-            keywords = brute.with_batch(batch, np.sinh(np.linspace(-3.6, 3.6, 70 // max(batch))))
-            levels = np.arange(-22, 18, 0.16)
-        elif len(replicates) == 2 or "dips" in design:
-            levels, keywords = np.arange(-22, 20, 0.06), {"dips": 5} if "dips" in design else {}
-        model = brute.make_model(
-            replicates, median, np.log(level), rows=6, batch=batch if max(batch) else None
-        )
-        compare = brute.two_group_posteriors if len(replicates) == 2 else brute.pattern_posteriors
-        return np.subtract(*compare(*model, levels, **keywords))
-
-    def cell(design, level):
-        rows = [
-            np.abs(row).max() for median in (0.05, 0.4) for row in errors(design, level, median)
-        ]
-        return f"{np.median(rows):.3f} / {max(rows):.3f}"
-
-    designs = ["00 00", "01 01", "001 011", "10000 01111", "012 012", "0012 1122"]
-    designs += ["00 00 00", "00 00 00 dips", "01 01 01", "001 011 011", "0011 000 111"]
-    designs += ["001 122 012"]
-    levels = [1, 5, 50]
-    print_table(
-        ["Case", *(f"Counts near {x}" for x in levels)],
-        ((design, *(cell(design, x) for x in levels)) for design in designs),
-    )
-
-
 if __name__ == "__main__":
-    for part in sys.argv[1:] or ["reference", "twin", "calls", "truths", "own_model", "integrals"]:
+    for part in sys.argv[1:] or ["reference", "twin", "calls", "truths", "own_model"]:
         print(globals()[part].__doc__, end="\n\n")
         globals()[part]()

@@ -1,5 +1,6 @@
 """The fast integrals of method `joint` against brute force, to 0.01 in posterior."""
 
+from dataclasses import replace
 from itertools import product
 
 import numpy as np
@@ -18,6 +19,7 @@ from pybayseq.model.design import Design
 from pybayseq.model.families import partitions
 from tests import datasets
 from tests.twins import joint as twin
+from tests.twins import sampled
 
 SIZES_OF_EFFECTS = np.array([2, 4, 4, 2, 1]) / 13
 
@@ -50,6 +52,14 @@ def make_model(replicates, median, level, *, rows, batch=None, zeros=True, signa
     prior = DispersionPrior(np.array([0.0, 1]), np.array([weights, weights]) + 1e-40, len(groups))
     logs = dispersions.likelihoods(data, Pool())
     return Model(data, repeats, kind, prior, logs), weights
+
+
+def with_structure(model, structure):
+    """The same rows and prior, without the user's covariates."""
+    cells, groups = model.data.cells, model.data.membership
+    design = Design(tuple(map(str, set(groups))), 0, groups, np.empty((len(groups), 0)))
+    data = Data.of(Rows(cells.counts, cells.sizes, model.repeats, model.kind), design, structure)
+    return replace(model, data=data, likelihoods=dispersions.likelihoods(data, Pool()))
 
 
 def two_group_posteriors(model, weights, levels, **covariate):
@@ -143,22 +153,21 @@ def split_sizes(dips):
     return SIZES_OF_EFFECTS * ~dipped, SIZES_OF_EFFECTS * dipped
 
 
+def all_patterns(model):
+    return np.array(list(partitions(model.data.membership.max() + 1)))
+
+
 def listed_posteriors(model, patterns, dips=0):
-    scorer, block, components = (
-        Scorer(model, patterns),
-        slice(None),
-        np.concatenate(split_sizes(dips)),
-    )
-    values = scorer.score(block, components) @ components
-    if scorer.needs_refits:
-        scorer.refit(block, components, np.ones(len(patterns)), values)
+    scorer, components = Scorer(model, patterns), np.concatenate(split_sizes(dips))
+    scores = scorer.score(slice(None), components)
+    values = scorer.mix(slice(None), scores, components, np.ones(len(patterns)))
     return values / values.sum(axis=1, keepdims=True)
 
 
 def pattern_posteriors(model, weights, levels, dips=0, **covariate):
     """Fast, and by brute force."""
     data, (plain, dipped) = model.data, split_sizes(dips)
-    patterns = np.array(list(partitions(data.membership.max() + 1)))
+    patterns = all_patterns(model)
     inputs = data.cells.sizes[0], data.membership, weights, levels, patterns
     slow = [
         twin.many_groups(y, *inputs, **covariate) @ plain
@@ -236,19 +245,66 @@ def test_many_groups_with_huge_dispersions():
     np.testing.assert_allclose(*found, atol=0.01)
 
 
+def model_of_design(design, median, level, rows):
+    """`design` lists each sample's batch, group by group."""
+    replicates, batch = list(map(len, design.split())), [int(x) for x in design if x.isdigit()]
+    return make_model(replicates, median, level, rows=rows, batch=batch)[0]
+
+
+def fast_posteriors(model, dips):
+    """Of all patterns."""
+    if model.data.membership[-1] > 1:
+        return listed_posteriors(model, all_patterns(model), dips)
+    profiles = pairs.pair_profiles(model, [(0, 1)], Pool())[0][:, 0]
+    alike, apart = pairs.component_likelihoods(profiles, COMPONENTS, Pool())
+    values = np.column_stack([alike, np.concatenate(split_sizes(dips)) @ apart.mean(axis=0)])
+    return values / values.sum(axis=1, keepdims=True)
+
+
+def sampling_errors(model, dips=(1,), samples=1024):
+    """Numbers of dips x rows: the largest error in a pattern's posterior."""
+    patterns, errors = all_patterns(model), []
+    slow = [sampled.likelihoods(model, row, patterns, samples) for row in range(len(model))]
+    for count in dips:
+        values = slow @ np.concatenate(split_sizes(count))
+        values /= values.sum(axis=1, keepdims=True)
+        errors.append(np.abs(fast_posteriors(model, count) - values).max(axis=1))
+    return np.array(errors)
+
+
+@pytest.mark.parametrize(
+    ("design", "median", "level"),
+    [
+        ("012345 012346", 0.4, 1.0),
+        ("00 00 00", 0.4, 2.0),
+        ("01234 01234 01234", 0.05, 0.0),
+        ("01234 001 223 44", 0.4, 3.0),
+    ],
+)
+def test_many_covariates_and_every_dip(design, median, level):
+    model = model_of_design(design, median, level, rows=3)
+    assert sampling_errors(model, dips=(1, len(SCALES))).max() < 0.01
+
+
+def test_shared_variation_that_blurs_one_comparison_most():
+    model, rng = model_of_design("000 000 000", 0.05, 5.0, rows=9), np.random.default_rng(0)
+    directions = rng.normal(0, 0.3, (9, 2)) + np.outer(model.data.membership == 2, [1, 0])
+    model = with_structure(model, Structure(np.zeros(9), directions, np.ones(2), np.full(3, 0.05)))
+    assert sampling_errors(model).max() < 0.01
+
+
 @pytest.mark.parametrize("groups", [2, 3])
 def test_a_single_read_is_no_evidence_where_variation_is_shared(groups):
     """Over the samples that it might fall in, its odds for any pattern average 1."""
     n, rng = 3 * groups, np.random.default_rng(0)
     model, _ = make_model([3] * groups, 1.0, 0.0, rows=n, spread=1.5)
-    rows = Rows(np.eye(n), np.ones((1, n)), np.ones(n), np.arange(n))
-    design = Design(tuple("abc"[:groups]), 0, model.data.membership, np.empty((n, 0)))
+    singles = model.data.with_cells(counts=np.eye(n), sizes=np.ones((1, n)))
+    model = replace(model, data=singles, repeats=np.ones(n), kind=np.arange(n))
     directions = np.linalg.qr(rng.normal(size=(n, 4)))[0]
     shared = Structure(
         np.zeros(n), directions, np.array([0.1, 0.2, 0.3, 0.5]), np.full(groups, 0.7)
     )
-    data = Data.of(rows, design, shared)
-    model = Model(data, rows.repeats, rows.kind, model.prior, dispersions.likelihoods(data, Pool()))
+    model = with_structure(model, shared)
     if groups == 2:
         profiles = pairs.pair_profiles(model, [(0, 1)], Pool())[0][:, 0]
         alike, apart = pairs.component_likelihoods(profiles, COMPONENTS, Pool())

@@ -33,18 +33,20 @@ class Fit(NamedTuple):
     """`State.scale` at coefficients of 0."""
     shrinkage: Vectors
     """What `Cells.starts` is divided by."""
+    least: Vectors
+    """The part of `State.ridge` that does not change with the dispersion."""
 
 
 @allocating
 def fit_space(covariates: Covariates, m: int) -> Fit:
     """For m sets."""
     p, padded = covariates.values.shape
-    scale, rate, coefficients = vectors(padded), vectors(m), vectors(p)
+    scale, rate, coefficients, ridge = vectors(padded), vectors(m), vectors(p), vectors(p)
     variance, leverage, factor = vectors(m), vectors(m * p), vectors(p * p)
     scratch = vectors(m), vectors(p), vectors(padded), vectors(padded)
     used = np.full(padded, -1)
-    state = State(used, scale, rate, coefficients, variance, leverage, factor, *scratch)
-    return Fit(state, np.empty(m), vectors(padded), vectors(p))
+    state = State(used, scale, rate, coefficients, ridge, variance, leverage, factor, *scratch)
+    return Fit(state, np.empty(m), vectors(padded), vectors(p), vectors(p))
 
 
 @inline
@@ -73,16 +75,11 @@ def fit_row(
 ) -> None:
     """`offsets` is empty, or rows x samples x 16 to add to the log sizes."""
     short_loops()
-    state, count, base, shrinkage = fit
+    state, count, base, shrinkage, least = fit
     used, scale, rate, coefficients = state.sets, state.scale, state.rate, state.coefficients
     y, sizes = cells.counts[row], cells.sizes[min(row, len(cells.sizes) - 1)]
-    p, n, m, dropped, r = (
-        len(covariates.values),
-        len(y),
-        len(count),
-        cells.dropped[row],
-        1 / dispersion,
-    )
+    p, n, m = len(covariates.values), len(y), len(count)
+    dropped, r = cells.dropped[row], 1 / dispersion
     for q in range(m):
         count[q], rate[q] = 0, 0
     for i in range(n):
@@ -93,10 +90,10 @@ def fit_row(
     reads, fewest = 1e-9, np.inf
     for q in range(m):
         reads, fewest = reads + count[q], min(fewest, count[q])
-    noise = (r + 1) * (dispersion + n / reads)
     for c in range(p):
-        shrinkage[c] = 1 + covariates.relative_precision[c] * noise
-        coefficients[c] = cells.starts[row, c] / shrinkage[c]
+        state.ridge[c] = least[c] + covariates.relative_precision[c] * (r + 1)
+        shrinkage[c] = 1 + state.ridge[c] * (dispersion + n / reads)
+        coefficients[c] = (cells.starts[row, c] if c < cells.starts.shape[1] else 0) / shrinkage[c]
     if p:
         _rescale(covariates.values, n, base, scale, coefficients)
     for i in range(n):

@@ -72,8 +72,8 @@ def pattern_likelihoods(
     needed: Bools,
     levels: Floats,
     out: Floats,
-) -> Floats:
-    """Fill rows x patterns x COMPONENTS of zeros, and the `levels`. Returns each row's log scale.
+) -> None:
+    """Fill rows x patterns x COMPONENTS of zeros, and the `levels`.
 
     `groups` and `kept` are from `reduce_rows`. The curves treat the groups as independent, but
     covariates tie them together; so no difference takes its log mass from a fit of its own,
@@ -85,7 +85,7 @@ def pattern_likelihoods(
     members, starts, gaps, gap_starts, gap_sets = listing
     # Each of these holds the last row that needed the pattern, set or gap.
     live, set_live = np.full(count, -1), np.full(sets.groups + len(sets.halves), -1)
-    gap_live, tops = np.full(len(gap_sets), -1), np.empty(len(out))
+    gap_live = np.full(len(gap_sets), -1)
     for row in range(len(out)):
         log_weight = view(weights)[row]
         pool_sets(sets, groups[row], kept[row], rough_exp(log_weight), pooled, levels[row])
@@ -99,7 +99,7 @@ def pattern_likelihoods(
                     value += pooled.log_mass[members[at]]
             mass[i], peak = value, maximum(peak, value)
             bar = maximum(bar, value - _DEAREST_SET * (starts[i + 1] - starts[i] - 1))
-        tops[row], least = largest(peak), largest(bar) - _NEGLIGIBLE
+        top, least = largest(peak), largest(bar) - _NEGLIGIBLE
         for i in range(count):
             if i > 0 and anywhere(mass[i] > least):
                 live[i] = row
@@ -107,7 +107,7 @@ def pattern_likelihoods(
                     set_live[members[at]] = row
                 for at in range(gap_starts[i], gap_starts[i + 1]):
                     gap_live[gaps[at]] = row
-            mass[i] = rough_exp(mass[i] - tops[row])
+            mass[i] = rough_exp(mass[i] - top)
         for c in range(out.shape[2]):
             out[row, 0, c] = total(mass[0])
         # A larger miss comes with strong evidence, which no scale holds together.
@@ -125,7 +125,7 @@ def pattern_likelihoods(
                     convolve(sets, pooled, s, scale, centre, reach)
             for gap in range(len(gap_live) if dipped else 0):
                 if gap_live[gap] == row:
-                    dips[gap] = dip(pooled, gap_sets[gap, 0], gap_sets[gap, 1], splat(0), rung)
+                    dips[gap] = dip(pooled, gap_sets[gap, 0], gap_sets[gap, 1], rung)
             for i in range(count):
                 if live[i] == row:
                     value = _integrate(density, depth, members, starts[i], starts[i + 1])
@@ -135,4 +135,3 @@ def pattern_likelihoods(
                         for at in range(gap_starts[i], gap_starts[i + 1]):
                             value *= dips[gaps[at]]
                         out[row, i, len(SCALES) + rung] = total(value)
-    return tops

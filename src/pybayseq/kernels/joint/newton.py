@@ -33,6 +33,8 @@ class State(NamedTuple):
     """Each sample's odds, which are dispersion x mean, at a rate of 1."""
     rate: Vectors
     coefficients: Vectors
+    ridge: Vectors
+    """What each lane adds to the diagonal of `Covariates.precision`."""
     variance: Vectors
     """Of each set's log rate, were the coefficients known."""
     leverage: Vectors
@@ -60,8 +62,9 @@ def solve_lower(factor: Vectors, size: int, p: int, x: Vectors, at: int) -> None
 def newton_step(y: Floats, covariates: Covariates, m: int, r: Lanes, state: State) -> Lanes:
     """Take one step, for m sets at size r = 1 / dispersion. Returns twice the gain it expects."""
     short_loops()
-    x, precision, relative = covariates
-    sets, scale, rate, coefficients, variance, cross, factor, score, gradient, pull, weight = state
+    x, precision, _ = covariates
+    sets, scale, rate, coefficients, ridge, variance, cross, factor = state[:8]
+    score, gradient, pull, weight = state[8:]
     p = len(x)
     for q in range(m):
         score[q], variance[q] = 0, 1e-100
@@ -76,11 +79,11 @@ def newton_step(y: Floats, covariates: Covariates, m: int, r: Lanes, state: Stat
             score[sets[i]] += pull[i]
             variance[sets[i]] += weight[i]
     for c in range(p):
-        slope = -relative[c] * (r + 1) * coefficients[c]
+        slope = -ridge[c] * coefficients[c]
         for d in range(p):
             factor[c * p + d] = precision[c, d]
             slope -= precision[c, d] * coefficients[d]
-        factor[c * p + c] += relative[c] * (r + 1)
+        factor[c * p + c] += ridge[c]
         for i in range(0, len(y), 4):  # four samples for each load and store of the sums
             x0, x1, x2, x3 = x[c, i], x[c, i + 1], x[c, i + 2], x[c, i + 3]
             if x0 != 0 or x1 != 0 or x2 != 0 or x3 != 0:

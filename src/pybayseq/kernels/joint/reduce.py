@@ -31,8 +31,6 @@ class Reduced(NamedTuple):
     """Rows x sets x `curves.SLOTS`, each to a scale of its own."""
     kept: Floats
     """Rows x comparisons x their sets: the share of each one's precision that covariates leave."""
-    ties: Floats
-    """Rows x sets x sets: the covariance that covariates add to the log rates. It may be empty."""
     values: Floats
     """Rows: the log likelihood, integrated over flat log rates and, by Laplace's method, over the
     coefficients; less the terms log_rising(y, r) + y log r - log y!, and a constant."""
@@ -87,12 +85,13 @@ def matched(
 
 
 @inline
-def laplace(covariates: Covariates, r: Lanes, coefficients: Vectors, factor: Vectors) -> Lanes:
+def laplace(covariates: Covariates, state: State) -> Lanes:
     """The coefficients' log prior density at the peak, and the log of the peak's width."""
     short_loops()
     p, result, product = len(covariates.values), splat(0), splat(1)
+    coefficients, factor = state.coefficients, state.factor
     for c in range(p):
-        pull = covariates.relative_precision[c] * (r + 1)
+        pull = state.ridge[c]
         product *= factor[c * p + c] * factor[c * p + c] * where(pull > 0, pull, 1)
         if c % 8 == 7 or c == p - 1:
             result, product = result + rough_log(product), splat(1)
@@ -140,7 +139,6 @@ def reduce_rows(
     comparisons: Ints,
     drift: Floats,
     nodes: Floats,
-    offsets: Floats,
     tilts: Floats,
     tolerance: float,
     out: Reduced,
@@ -148,34 +146,28 @@ def reduce_rows(
     """Fit one rate to each set (`sets` gives each sample's) at each row's 16 log dispersions.
 
     Each row of `comparisons` lists some sets, whose log rates also vary by chance: by `drift`, in
-    units of 1 / (1 + 1 / dispersion). `offsets` are as in `fit_row`. Without `tilts`, the last two
-    results are skipped. A set of zeros has its best rate at 0, where it says nothing of the
-    coefficients.
+    units of 1 / (1 + 1 / dispersion). Without `tilts`, the last two results are skipped. A set of
+    zeros has its best rate at 0, where it says nothing of the coefficients.
     """
     short_loops()
     p, m, valued = len(covariates.values), out.curves.shape[1], len(tilts) > 0
     fit, results, kept = fit_space(covariates, m), view(out.curves), view(out.kept)
-    state, count, _, shrinkage = fit
-    used, scale, rate, coefficients, _, leverage, factor = state[:7]
+    state, count, _, shrinkage, _ = fit
+    used, scale, rate, coefficients, _, _, leverage, factor = state[:8]
     for row in range(len(nodes)):
         y, dispersion, dropped = cells.counts[row], exp(view(nodes)[row]), cells.dropped[row]
         r = 1 / dispersion
-        fit_row(cells, row, covariates, sets, dispersion, offsets, tolerance, fit)
-        value = laplace(covariates, r, coefficients, factor) if valued else splat(0)
+        fit_row(cells, row, covariates, sets, dispersion, nodes[:0], tolerance, fit)
+        value = laplace(covariates, state) if valued else splat(0)
         for q in range(m):
             if count[q] > 0:
                 curve, mass = matched(y, used, q, r, rate[q], scale, valued)
             else:
                 curve, mass = _unseen(covariates.values, sets, dropped, q, r, state), splat(0)
             curves.store(results, row * m + q, curve)
-            if len(comparisons) or len(out.ties):
+            if len(comparisons):
                 solve_lower(factor, p, p, leverage, q * p)
             value += mass
-        for i in range(m * m if len(out.ties) else 0):
-            tie = splat(0)
-            for c in range(p):
-                tie += leverage[i // m * p + c] * leverage[i % m * p + c]
-            view(out.ties)[row * m * m + i] = tie
         for i in range(len(comparisons)):
             at = (row * len(comparisons) + i) * comparisons.shape[1]
             _precisions_kept(comparisons[i], covariates, state, drift, 1 / (1 + r), kept, at)

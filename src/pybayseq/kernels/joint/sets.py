@@ -226,15 +226,12 @@ def _blur_edge(curve: Curve, scale: float, levels: Vectors, start: int, stop: in
 
 
 @inline
-def dip(pooled: Pooled, a: int, b: int, error: Lanes, rung: int) -> Lanes:
-    """The posterior mean of the dip's factor between two sets, over its prior mean.
-
-    `error` is any variance of their difference beyond that of their curves.
-    """
+def dip(pooled: Pooled, a: int, b: int, rung: int) -> Lanes:
+    """The posterior mean of the dip's factor between two sets, over its prior mean."""
     square, scale, moments = SCALES[rung] ** 2, SCALES[rung] / math.sqrt(2), pooled.moments
     first, second = _sunk(pooled, a, scale), _sunk(pooled, b, scale)
     gap = moments[2 * a] - moments[2 * b] - (first - second)
-    error += moments[2 * a + 1] + moments[2 * b + 1] + 0.6 * (first * first + second * second)
+    error = moments[2 * a + 1] + moments[2 * b + 1] + 0.6 * (first * first + second * second)
     notch, both = square * DIP * DIP / (1 - DIP * DIP), square + error
     inverse = 1 / (both * (notch * both + square * error))
     inside = both * sqrt(notch * inverse) * rough_exp(-0.5 * square * square * gap * gap * inverse)

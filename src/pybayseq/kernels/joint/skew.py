@@ -1,45 +1,97 @@
-"""What Laplace's method misses where a covariate's effect rests on few reads, or none.
+"""What Laplace's method misses where a coefficient rests on few reads, or none.
 
-A batch of zeros bounds its effect on one side only, and leaves the other to the prior. Along such a
-direction, in standard errors z, the log posterior is taken to be that of a Normal prior and of a
-count that is split between two cells,
+Mostly that is the next term of its series (Tierney and Kadane 1986). But a batch or a group of
+zeros bounds its effect on one side only and leaves the other to the prior, and there the series
+diverges. Along such a direction, in standard errors z, the log posterior is taken to be that of a
+Normal prior and of a count that is split between two cells,
 
     -(1 - share) z^2 / 2 - count log(q e^(a z) + (1 - q) e^(b z)),
 
-where `share` is the data's part of the second derivative, and q, a and b also match the third.
+where `share` is the data's part of the second derivative, and q, a and b also match the third. Its
+integral replaces its part of the series.
 """
+
+from typing import NamedTuple
 
 import numpy as np
 
 from pybayseq.arrays import Floats
 from pybayseq.kernels.elementary import exp, log1p, rough_exp, rough_log
-from pybayseq.kernels.jit import inline, kernel
-from pybayseq.kernels.joint.fitting import Cells, fit_row, fit_space
-from pybayseq.kernels.joint.newton import Covariates, State, solve_lower
-from pybayseq.kernels.joint.reduce import laplace, matched
+from pybayseq.kernels.jit import allocating, inline, routine
+from pybayseq.kernels.joint.curves import Curve
+from pybayseq.kernels.joint.newton import State, solve_lower
 from pybayseq.kernels.lanes import (
     WIDTH,
     Lanes,
     Vectors,
+    maximum,
     minimum,
     short_loops,
     splat,
     sqrt,
     total,
     vectors,
-    view,
 )
 
-_TOLERANCE = 1e-3  # a batch of zeros gains little from a long step
-_SURE = 0.25  # a log mean with less variance than this is left to Laplace's method
+_VAGUE = 1.0  # the variance of a log mean up to which the series is enough
+_DAMPED = 12.0  # and that at which it gives twice what is left to add, by importance sampling
 _T = np.linspace(-3, 2, 24)
 _NODES = np.sinh(_T)
 _WEIGHTS = np.cosh(_T) / (np.cosh(_T) @ np.exp(-(_NODES**2) / 2))
 
 
+class Whitened(NamedTuple):
+    """A fit with one rate, in axes that make Laplace's Normal standard. The level's is last."""
+
+    effects: Vectors
+    """Samples x axes: how far each moves the sample's log mean."""
+    thirds: Vectors
+    """Each sample's third derivative in its log mean, negated."""
+    means: Vectors
+    """Of the posterior, along each axis from its peak."""
+    sums: Vectors
+    """Scratch, for axes or samples."""
+
+
+@allocating
+def whitened_space(n: int, p: int) -> Whitened:
+    return Whitened(vectors(n * (p + 1)), vectors(n), vectors(p + 1), vectors(max(n, p + 1)))
+
+
 @inline
-def _excess(count: Lanes, share: Lanes, third: Lanes) -> Lanes:
-    """The log of that integral over a standard Normal's."""
+def _dot(x: Vectors, at: int, y: Vectors, start: int, count: int) -> Lanes:
+    result = splat(0)
+    for c in range(count):
+        result += x[at + c] * y[start + c]
+    return result
+
+
+@inline
+def _squared_thirds(n: int, axes: int, fit: Whitened) -> Lanes:
+    """The sum of the squares of all third derivatives: by pairs of samples, or triples of axes."""
+    short_loops()
+    (effects, thirds, _, sums), result = fit, splat(0)
+    if 3 * n < axes * (axes + 6):
+        for i in range(n):
+            for j in range(i + 1):
+                tie = _dot(effects, i * axes, effects, j * axes, axes)
+                result += thirds[i] * thirds[j] * (tie * tie * tie) * (1 if i == j else 2)
+        return result
+    for a in range(axes):
+        for b in range(a + 1):
+            for i in range(n):
+                sums[i] = thirds[i] * effects[i * axes + a] * effects[i * axes + b]
+            for c in range(b + 1):
+                value = splat(0)
+                for i in range(n):
+                    value += sums[i] * effects[i * axes + c]
+                result += value * value * (1 if a == c else 6 if a > b > c else 3)
+    return result
+
+
+@inline
+def _split_count(count: Lanes, share: Lanes, third: Lanes) -> tuple[Lanes, Lanes]:
+    """The log of that integral over a standard Normal's, and what the series makes of it."""
     skew = abs(third / share)  # a + b
     gap = sqrt(skew * skew + 4 * share / count)  # a - b
     b, result = -2 * share / (count * (gap + skew)), splat(0)
@@ -47,62 +99,59 @@ def _excess(count: Lanes, share: Lanes, third: Lanes) -> Lanes:
         z = _NODES[i]
         split = b * z + log1p(b / gap * (1 - exp(minimum(gap * z, 300))))
         result += _WEIGHTS[i] * rough_exp(-minimum((1 - share) * (z * z / 2) + count * split, 50))
-    return rough_log(result)
+    fourth = share * (skew * skew - 2 * share / count)
+    return rough_log(result), third * third * (5 / 24) - fourth * (1 / 8)
 
 
-@inline
-def _dot(x: Vectors, at: int, y: Vectors, start: int, p: int) -> Lanes:
-    result = splat(0)
-    for c in range(p):
-        result += x[at + c] * y[start + c]
-    return result
+@routine
+def laplace_error(x: Floats, n: int, state: State, level: Curve, fit: Whitened) -> Lanes:
+    """To add to the log likelihood of a fit whose `level` has been integrated as a curve.
 
-
-@inline
-def _missed(x: Floats, n: int, state: State, effects: Vectors, axis: Vectors) -> Lanes:
-    """Summed over the directions of the samples whose means are least sure.
-
-    Each is made orthogonal to those before it, so none depends on how the covariates are coded.
+    The vague directions are those of the samples whose means are least sure, each made orthogonal
+    to those before it, so none depends on how the covariates `x` are coded.
     """
     short_loops()
-    p, result = len(x), splat(0)
+    effects, thirds, means, sums = fit
+    p, axes, weights = len(x), len(x) + 1, state.cell_weight
+    series, widest, deviation = splat(0), splat(0), sqrt(state.variance[0])
+    for c in range(axes):
+        sums[c] = 0
     for i in range(n):
+        at = i * axes
         for c in range(p):
-            effects[i * p + c] = x[c, i] - state.leverage[c]
-        solve_lower(state.factor, p, p, effects, i * p)
+            effects[at + c] = x[c, i] - state.leverage[c] if state.sets[i] == 0 else splat(0)
+        solve_lower(state.factor, p, p, effects, at)
+        effects[at + p], rest = deviation, 1 / (1 + state.rate[0] * state.scale[i])
+        thirds[i], variance = weights[i] * (2 * rest - 1), _dot(effects, at, effects, at, axes)
+        series -= weights[i] * (1 - 6 * rest * (1 - rest)) * variance * variance
+        widest = maximum(widest, variance)
+        for c in range(axes):
+            sums[c] += thirds[i] * variance * effects[at + c]
+    series = (series + _dot(sums, 0, sums, 0, axes)) * (1 / 8)
+    damping = 1 / (1 + widest * (1 / _DAMPED))
+    for c in range(axes):
+        means[c] = -0.5 * damping * sums[c]
+    own = 1 / level.rise + 1 / level.fall - 1 / (level.rise + level.fall)
+    series, result = series + (_squared_thirds(n, axes, fit) - own) * (1 / 12), splat(0)
+
     for _ in range(p):
-        vaguest, most = -1, _SURE * WIDTH
-        for i in range(n):
-            variance = total(_dot(effects, i * p, effects, i * p, p))
-            if variance > most and state.sets[i] == 0:
-                vaguest, most = i * p, variance
+        vaguest, most = -1, _VAGUE * WIDTH
+        for at in range(0, n * axes, axes):
+            summed = total(_dot(effects, at, effects, at, p))
+            if summed > most:
+                vaguest, most = at, summed
         if vaguest < 0:
             break
         inverse = 1 / sqrt(_dot(effects, vaguest, effects, vaguest, p) + 1e-100)
         for c in range(p):
-            axis[c] = effects[vaguest + c] * inverse
+            sums[c] = effects[vaguest + c] * inverse
         share, third = splat(1e-100), splat(0)
         for i in range(n):
-            effect, odds = _dot(effects, i * p, axis, 0, p), state.rate[0] * state.scale[i]
-            second = state.cell_weight[i] * effect * effect
-            share, third = share + second, third + second * effect * (1 - odds) / (1 + odds)
+            effect = _dot(effects, i * axes, sums, 0, p)
+            share += weights[i] * effect * effect
+            third += thirds[i] * effect * effect * effect
             for c in range(p):
-                effects[i * p + c] -= effect * axis[c]
-        result += _excess(1 / state.variance[0], minimum(share, 1), third)
-    return result
-
-
-@kernel
-def skewed_values(cells: Cells, covariates: Covariates, nodes: Floats, offsets: Floats) -> Floats:
-    """`Reduced.values` with one rate for all samples, plus what Laplace's method misses."""
-    p, n, fit = len(covariates.values), cells.counts.shape[1], fit_space(covariates, 1)
-    sets, state, effects, axis = np.zeros(n, np.int64), fit.state, vectors(n * p), vectors(p)
-    out = np.empty_like(nodes)
-    for row in range(len(out)):
-        dispersion = exp(view(nodes)[row])
-        fit_row(cells, row, covariates, sets, dispersion, offsets, _TOLERANCE, fit)
-        r = 1 / dispersion
-        _, value = matched(cells.counts[row], state.sets, 0, r, state.rate[0], state.scale, True)
-        value += laplace(covariates, r, state.coefficients, state.factor)
-        view(out)[row] = value + _missed(covariates.values, n, state, effects, axis)
-    return out
+                effects[i * axes + c] -= effect * sums[c]
+        exact, own = _split_count(1 / state.variance[0], minimum(share, 1), third)
+        result, series = result + exact, series - own
+    return result + series * damping

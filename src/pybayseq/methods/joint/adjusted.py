@@ -8,7 +8,6 @@ import numpy as np
 
 from pybayseq.arrays import Floats, Ints, row_sums
 from pybayseq.kernels.joint.difference import AT_ZERO, CENTRE, COARSE, MISS, SPREAD
-from pybayseq.kernels.joint.skew import skewed_values
 from pybayseq.kernels.lanes import WIDTH
 from pybayseq.methods.joint.data import Data
 
@@ -46,7 +45,7 @@ def refit(
 
     chosen = np.arange(len(rows))[:, None], np.where(wanted, lanes, lanes[:, :1]).astype(int)
     offsets = points[:, None] * data.membership[:, None]
-    change = skewed_values(data.cells, data.drifting, nodes[chosen], offsets)
+    change = data.shifted(nodes[chosen], offsets)
     change += log_priors[chosen] - guessed
     profiles[rows, :WIDTH] += np.take_along_axis(change, nearest, axis=1)
     profiles[rows, AT_ZERO] += change[:, 0]

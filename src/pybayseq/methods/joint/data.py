@@ -7,6 +7,7 @@ import numpy as np
 from pybayseq.arrays import Floats, Ints, row_sums
 from pybayseq.kernels.joint.curves import SLOTS
 from pybayseq.kernels.joint.fitting import Cells
+from pybayseq.kernels.joint.latent import latent_likelihoods
 from pybayseq.kernels.joint.newton import Covariates
 from pybayseq.kernels.joint.reduce import Reduced, reduce_rows
 from pybayseq.kernels.lanes import WIDTH
@@ -16,7 +17,7 @@ from pybayseq.model.design import Design
 
 _COVARIATE_SCALE = 3.0  # prior standard deviation of the covariates' effect on a log mean: wide
 _NO_COMPARISONS, _NO_TILTS = np.empty((0, 0), np.int64), np.empty((0, WIDTH))
-NO_OFFSETS = np.empty((0, 0, WIDTH))
+_NO_OFFSETS = np.empty((0, 0, WIDTH))
 
 
 @dataclass(frozen=True, eq=False)
@@ -76,22 +77,6 @@ class Data:
             logs = np.log((self.cells.counts + 0.5) / self.cells.sizes)
             self.cells.starts[:, :p] = logs @ self.estimators.T
 
-    def unadjusted(self) -> "Data":
-        """Without the user's covariates."""
-        rest = slice(self.given, None)
-        covariates, drifting = (
-            Covariates(x[rest], precision[rest, rest].copy(), relative[rest])
-            for x, precision, relative in (self.covariates, self.drifting)
-        )
-        data = replace(
-            self,
-            covariates=covariates,
-            drifting=drifting,
-            given=0,
-            estimators=self.estimators[rest],
-        )
-        return data.with_cells(starts=self.cells.starts[:, rest].copy())
-
     @property
     def abundance(self) -> Floats:
         """The log of each row's mean normalised count."""
@@ -109,9 +94,7 @@ class Data:
         *,
         sets: Ints | None = None,
         comparisons: Ints = _NO_COMPARISONS,
-        offsets: Floats = NO_OFFSETS,
         tilts: Floats = _NO_TILTS,
-        tied: bool = False,
     ) -> Reduced:
         """`reduce_rows`, by default with a set for each group.
 
@@ -125,7 +108,6 @@ class Data:
         out = Reduced(
             np.empty((len(self), count, SLOTS, WIDTH)),
             np.empty((len(self), *comparisons.shape, WIDTH)),
-            np.empty((len(self) * tied, count, count, WIDTH)),
             np.empty((len(self), WIDTH)),
             np.zeros_like(self.cells.starts),
         )
@@ -136,17 +118,26 @@ class Data:
             comparisons,
             self.drift,
             nodes,
-            offsets,
             tilts,
             tolerance,
             out,
         )
         return out
 
-    def alike(self, nodes: Floats, offsets: Floats = NO_OFFSETS) -> Floats:
+    def alike(self, nodes: Floats) -> Floats:
         """`Reduced.values` with all groups in one set."""
         sets = np.zeros_like(self.membership)
-        return self.reduce(nodes, sets=sets, offsets=offsets, tilts=nodes).values
+        return self.reduce(nodes, sets=sets, tilts=nodes).values
+
+    def shifted(self, nodes: Floats, offsets: Floats) -> Floats:
+        """As `alike` but more exact, with rows x samples x 16 added to the log sizes."""
+        none = np.empty((0, 0), np.int64), nodes[:0]
+        return latent_likelihoods(self.cells, self.drifting, *none, nodes, offsets)[0]
+
+    def patterned(self, nodes: Floats, patterns: Ints, scales: Floats) -> tuple[Floats, Floats]:
+        """As `shifted`, with a pattern in each row and a scale in each lane; and the dips."""
+        sets = patterns.take(self.membership, axis=1)
+        return latent_likelihoods(self.cells, self.drifting, sets, scales, nodes, _NO_OFFSETS)
 
 
 def _covariates(design: Design, directions: Floats, precisions: Floats) -> Covariates:

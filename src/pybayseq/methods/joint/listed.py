@@ -34,13 +34,6 @@ def fit_listed(
     scorer = Scorer(model, patterns[order])
     components, values = _score(model, scorer, len(patterns), fixed, pool)
     priors = learn_weights(values, model.repeats, 1, pool).patterns if fixed is None else fixed
-    if scorer.needs_refits:
-        pool.map(
-            "likely patterns",
-            lambda block: scorer.refit(block, components, priors, values[block]),
-            len(model),
-            block_size(model.data.cost * 5),
-        )
 
     k = len(groups)
     apart = (patterns[order, :, None] != patterns[order, None, :]).reshape(-1, k * k).astype(float)
@@ -75,7 +68,7 @@ def _score(
         flat = sample[:, :, chosen].reshape(sampled, -1)[:, len(chosen) - 1 :]
         return learn_weights(flat, repeats, len(chosen), pool, fixed)
 
-    components = choose_sizes(learn, COMPONENTS, repeats.sum()).sizes
+    priors, components, _ = choose_sizes(learn, COMPONENTS, repeats.sum())
     needed = components > _UNUSED
     needed[len(SCALES) - 1] = True  # the widest stays, for effects larger than any in the sample
     components = components * needed / (components @ needed)
@@ -83,7 +76,7 @@ def _score(
 
     def mix(block: slice) -> None:
         scores = sample[block] if block.stop <= sampled else scorer.score(block, components)
-        values[block] = scores @ components
+        values[block] = scorer.mix(block, scores, components, priors)
 
     pool.map("patterns", mix, len(model), step)
     return components, values

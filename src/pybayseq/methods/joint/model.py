@@ -61,7 +61,7 @@ class Model:
             "dispersion_weights": self.prior.weights,
         }
 
-    def nodes(self, block: slice, copies: int = 1) -> tuple[Data, Floats, Floats]:
+    def nodes(self, block: slice | Ints, copies: int = 1) -> tuple[Data, Floats, Floats]:
         """These rows, with log dispersions and log weights that integrate over their posteriors."""
         data = self.data[block]
         return data, *self.prior.nodes(data, self.likelihoods[block], copies)

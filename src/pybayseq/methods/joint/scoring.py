@@ -1,28 +1,25 @@
 """The likelihoods of a list of patterns, all from one fit.
 
-The user's covariates may call for more: `quadrature` in faint rows, and a fit of each likely
-pattern in the others.
+The user's covariates may call for `refits`.
 """
 
-from functools import cached_property, partial
 from itertools import combinations
 
 import numpy as np
 
-from pybayseq.arrays import Floats, Ints
-from pybayseq.kernels.joint.grids import COMPONENTS
+from pybayseq.arrays import Bools, Floats, Ints
+from pybayseq.kernels.joint.grids import COMPONENTS, SCALES
 from pybayseq.kernels.joint.listed import Listing, pattern_likelihoods
-from pybayseq.kernels.joint.reduce import Reduced
 from pybayseq.kernels.joint.sets import Sets
-from pybayseq.kernels.joint.tied import tied_likelihoods
-from pybayseq.methods.joint import quadrature
-from pybayseq.methods.joint.data import Data
+from pybayseq.kernels.lanes import WIDTH
 from pybayseq.methods.joint.many import build_sets
 from pybayseq.methods.joint.model import Model
+from pybayseq.methods.joint.refits import refitted
 from pybayseq.methods.pattern_columns import index_sets
 
-_ALWAYS_REFITTED = 15  # patterns: all those of four groups
-_WORTH_A_REFIT = 0.005  # posterior probability
+_FEW = 15  # patterns: all those of four groups
+_FAINT = 0.4  # the variance of the log rate of a group with two reads
+_LEAST_TRUST = 0.4
 
 
 class Scorer:
@@ -32,19 +29,14 @@ class Scorer:
         self._model, self._patterns = model, patterns
         self._sets, self._listing = _arrange(patterns)
         self._everyone = np.arange(patterns.shape[1])[None]
-        self._once = (
+        self.cost = (
             2 * model.data.cost + 800 * len(self._sets.halves) + 100 * len(self._listing.gaps)
         )
-        """The nanoseconds that one vector of one row takes."""
-        self._scales = np.empty(len(model))
-        """Of each row's scores, in logs; NaN where `quadrature` made them."""
+        """Roughly the nanoseconds that one row takes."""
+        self._trust = np.empty(len(model))
+        """In each row's scores: less where covariates blur some groups more than others."""
         self.levels = np.empty((len(model), patterns.shape[1], 2))
         """Rows x groups x (log rate, its variance), once scored."""
-
-    @property
-    def cost(self) -> float:
-        """Roughly the nanoseconds that one row takes."""
-        return self._once * (8 if self._integrates else 1)
 
     def score(self, block: slice, components: Floats) -> Floats:
         """Rows x patterns x components, to a scale for each row.
@@ -53,69 +45,36 @@ class Scorer:
         """
         data, nodes, weights = self._model.nodes(block, self._sets.copies)
         apart = data.reduce(nodes, comparisons=self._everyone, tilts=weights)
-        out, self._scales[block] = self._likelihoods(
-            apart, weights, data.alike(nodes), components, self.levels[block]
+        out = np.zeros((len(data), len(self._patterns), COMPONENTS))
+        alike, plan = data.alike(nodes) - apart.values, (self._sets, self._listing, components > 0)
+        pattern_likelihoods(
+            apart.curves, apart.kept, weights, alike, *plan, self.levels[block], out
         )
-        if self._integrates:
-            score, log_priors = partial(self._score_at, components), weights - apart.values
-            for row, found in quadrature.integrate_vague_rows(
-                data, nodes, log_priors, score, components, self._once
-            ).items():
-                out[row], self._scales[block][row] = found, np.nan
+        kept = apart.kept[:, 0, :, WIDTH // 2]
+        self._trust[block] = np.sqrt(kept.min(axis=1) / kept.max(axis=1)).clip(_LEAST_TRUST)
         return out
 
-    def _score_at(
-        self, components: Floats, data: Data, nodes: Floats, log_priors: Floats, offsets: Floats
-    ) -> tuple[Floats, Floats]:
-        """A `quadrature.Score`."""
-        apart = data.reduce(nodes, comparisons=self._everyone, offsets=offsets, tilts=log_priors)
-        weights, levels = log_priors + apart.values, np.empty((len(data), self._sets.groups, 2))
-        tops, alike = weights.max(axis=1), data.alike(nodes, offsets)
-        out, scales = self._likelihoods(apart, weights - tops[:, None], alike, components, levels)
-        return out, scales + tops
+    def mix(self, block: slice, scores: Floats, components: Floats, priors: Floats) -> Floats:
+        """Rows x patterns of likelihood, from `score`. The patterns' `priors` may be rough."""
+        values, rough = scores @ components, np.flatnonzero(self._rough(block, components))
+        if len(rough):
+            rows, plan = rough + (block.start or 0), (self._patterns, components, priors)
+            values[rough] = refitted(self._model, rows, scores[rough], self._trust[rows], *plan)
+        return values
 
-    def _likelihoods(
-        self, apart: Reduced, weights: Floats, alike: Floats, components: Floats, levels: Floats
-    ) -> tuple[Floats, Floats]:
-        """As `score`, with each row's log scale."""
-        out = np.zeros((len(weights), len(self._patterns), COMPONENTS))
-        plan = self._sets, self._listing, components > 0
-        return out, pattern_likelihoods(
-            apart.curves, apart.kept, weights, alike - apart.values, *plan, levels, out
-        )
+    def _rough(self, block: slice, components: Floats) -> Bools:
+        """The rows whose scores need more than one fit.
 
-    @property
-    def _integrates(self) -> bool:
-        return self.needs_refits and self._model.data.given <= quadrature.MOST_COVARIATES
-
-    @cached_property
-    def needs_refits(self) -> bool:
-        """Whether one fit, which allows for the user's covariates to second order, is too rough.
-
-        It is enough if the patterns are many and each covariate, such as the pair that a sample
-        belongs to, has the same mean in every group.
+        With the user's covariates that is all, unless the patterns are many and each covariate,
+        such as the pair that a sample belongs to, has the same mean in every group. Without them,
+        only the dips of wide scales are rough, between faint groups.
         """
-        data = self._model.data
+        data, few = self._model.data, len(self._patterns) <= _FEW
         shares = np.eye(self._sets.groups)[data.membership] / np.bincount(data.membership)
         means = data.covariates.values[: data.given, : len(shares)] @ shares
-        few = len(self._patterns) <= _ALWAYS_REFITTED
-        return data.given > 0 and (few or np.ptp(means, axis=1).max() > 1e-9)
-
-    def refit(self, block: slice, components: Floats, priors: Floats, values: Floats) -> None:
-        """Replace the likelier of `values`, which is `score(block) @ components`."""
-        data, nodes, weights = self._model.nodes(block, self._sets.copies)
-        weights -= data.reduce(nodes, tilts=weights).values
-        likely = values * priors > _WORTH_A_REFIT * (values @ priors)[:, None]
-        likely[np.isnan(self._scales[block])] = False
-        for i in 1 + np.flatnonzero(likely[:, 1:].any(axis=0)):
-            rows, pattern = np.flatnonzero(likely[:, i]), self._patterns[i]
-            own = data[rows].reduce(
-                nodes[rows], sets=pattern[data.membership], tilts=weights[rows], tied=True
-            )
-            masses, logs = weights[rows] + own.values, np.empty(len(rows))
-            sets, _ = build_sets([], int(pattern.max()) + 1)
-            tied_likelihoods(own.curves, own.ties, masses, sets, components, logs)
-            values[rows, i] = np.exp(np.minimum(logs - self._scales[block][rows], 300))
+        tied = data.given > 0 and (few or np.ptp(means, axis=1).max() > 1e-9)
+        dipped = few and components[len(SCALES) + 1 :].any()
+        return np.asarray(tied | (dipped & (self.levels[block, :, 1].max(axis=1) > _FAINT)))
 
 
 def _arrange(patterns: Ints) -> tuple[Sets, Listing]:

@@ -1,0 +1,79 @@
+"""The likelihood of one pattern at given scales, with its sets' effects among the covariates.
+
+That takes a fit for each pattern and scale, but holds however the covariates tie the groups.
+"""
+
+import numpy as np
+
+from pybayseq.arrays import Floats, Ints
+from pybayseq.kernels.elementary import exp, rough_exp
+from pybayseq.kernels.jit import inline, kernel
+from pybayseq.kernels.joint.fitting import Cells, fit_row, fit_space
+from pybayseq.kernels.joint.grids import DEPTH, DIP
+from pybayseq.kernels.joint.newton import Covariates, State, solve_lower
+from pybayseq.kernels.joint.reduce import laplace, matched
+from pybayseq.kernels.joint.skew import laplace_error, whitened_space
+from pybayseq.kernels.lanes import Lanes, Vectors, short_loops, splat, sqrt, vectors, view
+
+_TOLERANCE = 1e-4  # a batch of zeros gains little from a long step
+
+
+@inline
+def _dips(first: int, p: int, scale: Lanes, state: State, means: Vectors, gap: Vectors) -> Lanes:
+    """The product of the dips' mean factors, between each two coefficients from `first` to p."""
+    short_loops()
+    result, notch = splat(1), scale * scale * (DIP**2 / (1 - DIP**2))
+    for a in range(first, p):
+        for b in range(first, a):
+            for c in range(p):
+                gap[c] = (c == a) - (c == b)
+            solve_lower(state.factor, p, p, gap, 0)
+            mean, variance = state.coefficients[a] - state.coefficients[b], notch
+            for c in range(b, p):
+                mean, variance = mean + gap[c] * means[c], variance + gap[c] * gap[c]
+            inside = sqrt(notch / variance) * rough_exp(-0.5 * mean * mean / variance)
+            result *= (1 - DEPTH * inside) * (1 / (1 - DEPTH * DIP))
+    return result
+
+
+@kernel
+def latent_likelihoods(
+    cells: Cells, covariates: Covariates, sets: Ints, scales: Floats, nodes: Floats, offsets: Floats
+) -> tuple[Floats, Floats]:
+    """Rows x 16: `Reduced.values` with what Laplace's method misses, and the factor of the dips.
+
+    `sets` is rows x samples, and `scales` rows x 16; both are empty for no difference.
+    """
+    (first, padded), n = covariates.values.shape, cells.counts.shape[1]
+    most = first + (sets.max() + 1 if len(sets) else 0)
+    x, precision, relative = np.zeros((most, padded)), np.zeros((most, most)), np.zeros(most)
+    for c in range(first):
+        relative[c] = covariates.relative_precision[c]
+        for i in range(n):
+            x[c, i] = covariates.values[c, i]
+        for d in range(first):
+            precision[c, d] = covariates.precision[c, d]
+    fit = fit_space(Covariates(x, precision, relative), 1)
+    one, state, whitened, gap = (
+        np.zeros(n, np.int64),
+        fit.state,
+        whitened_space(n, most),
+        vectors(most),
+    )
+    values, dips = np.empty_like(nodes), np.empty_like(nodes)
+    for row in range(len(nodes)):
+        p, scale = first, splat(1)
+        if len(sets) and sets[row].max() > 0:
+            p, scale = first + sets[row].max() + 1, view(scales)[row]
+        for c in range(first, p):
+            fit.least[c] = 2 / (scale * scale)
+            for i in range(n):
+                x[c, i] = sets[row, i] == c - first
+        own, dispersion = Covariates(x[:p], precision, relative), exp(view(nodes)[row])
+        fit_row(cells, row, own, one, dispersion, offsets, _TOLERANCE, fit)
+        y, r = cells.counts[row], 1 / dispersion
+        level, value = matched(y, state.sets, 0, r, state.rate[0], state.scale, True)
+        value += laplace(own, state) + laplace_error(own.values, n, state, level, whitened)
+        view(values)[row] = value
+        view(dips)[row] = _dips(first, p, scale, state, whitened.means, gap)
+    return values, dips

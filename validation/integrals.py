@@ -1,0 +1,91 @@
+"""The posteriors of `joint` against importance sampling, as Markdown tables.
+
+    python -m validation.integrals [designs real]
+
+A cell is the median and the largest of the rows' errors, each in the row's worst pattern.
+"""
+
+import sys
+from concurrent.futures import ProcessPoolExecutor
+from dataclasses import replace
+
+import numpy as np
+
+import pybayseq
+from benchmarks.timing import print_table
+from pybayseq.kernels.joint.grids import SCALES
+from pybayseq.kernels.pool import Pool
+from pybayseq.methods.joint.model import Model
+from pybayseq.methods.rows import Rows
+from tests.methods import test_joint_integrals as brute
+from validation.peers import load
+
+DESIGNS = [
+    *("00 00", "01 01", "001 011", "10000 01111", "012 012", "0012 1122", "0011 111", "01 12"),
+    *("012345 012346", "00 00 00", "01 01 01", "001 011 011", "0011 000 111", "001 122 012"),
+    *("01234 01234 01234", "01234 001 223 44", "01 01 01 01 01", "0123 00 11 22 33"),
+]
+LEVELS = [1, 5, 50]
+REAL = [
+    *(("pasilla", 2, ""), ("pasilla+type", 2, ""), ("arab", 2, ""), ("arab+batch", 2, "")),
+    *(("mammary", 3, ""), ("mammary", 3, "01 01 01"), ("fission", 3, "")),
+    *(("fission", 3, "001 122 012"), ("mammary", 4, ""), ("fission", 4, "012 000 111 222")),
+]
+
+
+def cell(errors):
+    return f"{np.median(errors):.3f} / {errors.max():.3f}"
+
+
+def _design(design):
+    rows, samples = (6, 2048) if design.count(" ") < 3 else (3, 512)
+
+    def errors(level):
+        models = (brute.model_of_design(design, x, np.log(level), rows) for x in (0.05, 0.4))
+        return np.hstack([brute.sampling_errors(x, (1, len(SCALES)), samples) for x in models])
+
+    usual, dipped = zip(*map(errors, LEVELS), strict=True)
+    return design, *map(cell, usual), cell(np.hstack(dipped))
+
+
+def designs():
+    """Simulated rows near the threshold of evidence, a third of them with a group of zeros."""
+    header = ["Design", *(f"Counts near {x}" for x in LEVELS), "A dip in every scale"]
+    with ProcessPoolExecutor() as processes:
+        print_table(header, processes.map(_design, DESIGNS))
+
+
+def _part(model, rows):
+    data, repeats, likelihoods = model.data[rows], model.repeats[rows], model.likelihoods[rows]
+    return replace(model, data=data, repeats=repeats, likelihoods=likelihoods)
+
+
+def _real(case):
+    name, groups, batches = case
+    counts, sheet = load(name)
+    sheet = sheet[sheet["group"].isin(sorted(set(sheet["group"]))[:groups])].sort_values("group")
+    if batches:
+        sheet["batch"] = [f"b{x}" for x in batches if x.isdigit()]
+    adjust = list(sheet.columns[1:]) or None
+    result = pybayseq.fit(counts[sheet.index], sheet, group="group", adjust=adjust, threads=1)
+    experiment = result.experiment
+    rows = Rows.of(experiment.counts.values, experiment.exposure, Pool(), zeros=False)
+    model = Model.restore(rows, experiment.design, result.outcome.state, Pool())
+    model = _part(model, np.random.default_rng(0).choice(len(model), 1000, replace=False))
+    unsure = np.flatnonzero(brute.fast_posteriors(model, 1).max(axis=1) < 0.9)
+    model = _part(model, unsure[: {2: 200, 3: 60, 4: 25}[groups]])
+    errors = brute.sampling_errors(model, samples=2048 if groups == 2 else 1024)[0]
+    return name, groups, batches, len(model), cell(errors), (errors > 0.01).sum()
+
+
+def real():
+    """Random real rows in doubt, with the dispersions and shared variation as learned."""
+    header = ["Data", "Groups", "Batches added", "Rows", "Error", "Rows over 0.01"]
+    with ProcessPoolExecutor() as processes:
+        print_table(header, processes.map(_real, REAL))
+
+
+if __name__ == "__main__":
+    for part in sys.argv[1:] or ["designs", "real"]:
+        print(globals()[part].__doc__, end="\n\n")
+        globals()[part]()
