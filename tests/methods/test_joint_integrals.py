@@ -54,10 +54,11 @@ def make_model(replicates, median, level, *, rows, batch=None, zeros=True, signa
     return Model(data, repeats, kind, prior, logs), weights
 
 
-def with_structure(model, structure):
-    """The same rows and prior, without the user's covariates."""
+def redesigned(model, structure, covariates=None):
+    """The same rows and prior."""
     cells, groups = model.data.cells, model.data.membership
-    design = Design(tuple(map(str, set(groups))), 0, groups, np.empty((len(groups), 0)))
+    x = np.empty((len(groups), 0)) if covariates is None else covariates
+    design = Design(tuple(map(str, set(groups))), 0, groups, x)
     data = Data.of(Rows(cells.counts, cells.sizes, model.repeats, model.kind), design, structure)
     return replace(model, data=data, likelihoods=dispersions.likelihoods(data, Pool()))
 
@@ -286,10 +287,20 @@ def test_many_covariates_and_every_dip(design, median, level):
     assert sampling_errors(model, dips=(1, len(SCALES))).max() < 0.01
 
 
+def test_a_slope_that_parts_the_reads_from_the_zeros():
+    """The fit with a rate for each group then puts their difference far from where it matters."""
+    model, _ = make_model((3, 3), 0.4, 0.0, rows=3, zeros=False)
+    counts = np.array([[1.0, 0, 2, 0, 0, 0], [0, 1, 0, 0, 0, 0], [0, 0, 0, 0, 0, 5]])
+    model = replace(model, data=model.data.with_cells(counts=counts))
+    slope = np.array([[0.12, 0.77, 0.1, -2.13, 0.88, 0.26]]).T
+    model = redesigned(model, Structure.of_sizes(np.zeros(6), 2), slope)
+    assert sampling_errors(model).max() < 0.01
+
+
 def test_shared_variation_that_blurs_one_comparison_most():
     model, rng = model_of_design("000 000 000", 0.05, 5.0, rows=9), np.random.default_rng(0)
     directions = rng.normal(0, 0.3, (9, 2)) + np.outer(model.data.membership == 2, [1, 0])
-    model = with_structure(model, Structure(np.zeros(9), directions, np.ones(2), np.full(3, 0.05)))
+    model = redesigned(model, Structure(np.zeros(9), directions, np.ones(2), np.full(3, 0.05)))
     assert sampling_errors(model).max() < 0.01
 
 
@@ -304,7 +315,7 @@ def test_a_single_read_is_no_evidence_where_variation_is_shared(groups):
     shared = Structure(
         np.zeros(n), directions, np.array([0.1, 0.2, 0.3, 0.5]), np.full(groups, 0.7)
     )
-    model = with_structure(model, shared)
+    model = redesigned(model, shared)
     if groups == 2:
         profiles = pairs.pair_profiles(model, [(0, 1)], Pool())[0][:, 0]
         alike, apart = pairs.component_likelihoods(profiles, COMPONENTS, Pool())

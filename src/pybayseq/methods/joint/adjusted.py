@@ -30,16 +30,20 @@ def refit(
     unchecked = (1 - kept) * spread**2 + spread**4 / 20  # vague curves may be right only at 0
     in_doubt = profiles[:, AT_ZERO] > -np.maximum(9, 5 * miss)
     rows = np.flatnonzero((missed + unchecked > _MENDED) & in_doubt)
+    far_off = missed[rows] > _FAR_OFF
+    _draw_in(profiles, rows[far_off & (spread[rows] > 1)])
 
     data, nodes, log_priors, old = data[rows], nodes[rows], log_priors[rows], profiles[rows, :WIDTH]
+    points = profiles[rows, CENTRE, None] + profiles[rows, SPREAD, None] * COARSE
     wanted = (old > old.max(axis=1, keepdims=True) - 8) & (np.abs(COARSE) < 6)
+    wanted[far_off, 1:-1] = True
     first, last = wanted.argmax(axis=1), WIDTH - 1 - wanted[:, ::-1].argmax(axis=1)
     nearest = np.arange(WIDTH).clip(first[:, None], last[:, None])
-    points = (profiles[rows, CENTRE, None] + spread[rows, None] * COARSE) * wanted
+    points *= wanted
     wanted[:, 0], old[:, 0] = True, profiles[rows, AT_ZERO]
 
     lanes, guessed = guides[rows[:, None], _COLUMNS].transpose(2, 0, 1)
-    far = some, _ = np.nonzero(wanted & (missed[rows, None] > _FAR_OFF))
+    far = some, _ = np.nonzero(wanted & far_off[:, None])
     new, lanes[far], typical = _fit_all(data[some], nodes[some], log_priors[some], points[far])
     guessed[far] = typical - (new - old[far])
 
@@ -49,6 +53,12 @@ def refit(
     change += log_priors[chosen] - guessed
     profiles[rows, :WIDTH] += np.take_along_axis(change, nearest, axis=1)
     profiles[rows, AT_ZERO] += change[:, 0]
+
+
+def _draw_in(profiles: Floats, rows: Ints) -> None:
+    """Start these afresh nearer to 0: vague curves that are far off may not resolve the prior."""
+    profiles[rows, CENTRE] -= (profiles[rows, CENTRE] / 2).clip(-4, 4)
+    profiles[rows, :WIDTH], profiles[rows, SPREAD] = 0, 1.2
 
 
 def _fit_all(
