@@ -24,7 +24,7 @@ from pybayseq.kernels.jit import kernel
 from pybayseq.kernels.joint.difference import profiles
 from pybayseq.kernels.joint.reduce import reduce_rows
 from pybayseq.kernels.lanes import WIDTH, splat, total, view
-from pybayseq.methods.joint.data import NO_OFFSETS, Data
+from pybayseq.methods.joint.data import Data
 from pybayseq.methods.joint.structure import Structure
 from pybayseq.methods.rows import Rows
 from pybayseq.model.design import Design
@@ -72,7 +72,7 @@ def newton_rate(n=64, p=8, rows=2000):
     table = Rows(counts, np.ones((1, n)), np.ones(rows), np.arange(rows))
     data = Data.of(table, design, Structure.of_sizes(np.zeros(n), 2))
     nodes, none = np.full((rows, WIDTH), -3.0), np.empty((0, 0), np.int64)
-    inputs = data.cells, data.covariates, data.membership, none, data.drift, nodes, NO_OFFSETS
+    inputs = data.cells, data.covariates, data.membership, none, data.drift, nodes
     one_step = partial(reduce_rows, *inputs, nodes[:0], 1e99, data.reduce(nodes))
     each_cell = p * (p + 1) + 4 * p + 12 + 2 * (2 * p + 18) + 12
     return rows * n * WIDTH * each_cell / timing.seconds(one_step)

@@ -83,11 +83,8 @@ def _overlaps(
 def _place(a: Curve, b: Curve, weight: Lanes) -> tuple[float, float]:
     """The centre and the spread of a profile's points."""
     (level_a, variance_a), (level_b, variance_b) = curves.location(a), curves.location(b)
-    centre, precision = (
-        total(weight * (level_b - level_a)),
-        total(weight / (variance_a + variance_b)),
-    )
-    spread = 1 / math.sqrt(precision + _WIDEST**-2)
+    centre = total(weight * (level_b - level_a))
+    spread = 1 / math.sqrt(total(weight / (variance_a + variance_b)) + _WIDEST**-2)
     centre -= min(max(centre * (spread / _WIDEST) ** 2, -spread), spread)
     # Far out, where interpolation is poorest, scale the grid to put a point on d = 0.
     # The points there are a factor of 1.6 apart, so a quarter either way is enough.

@@ -34,7 +34,7 @@ from pybayseq.kernels.lanes import (
 )
 
 _VAGUE = 1.0  # the variance of a log mean up to which the series is enough
-_DAMPED = 12.0  # and that at which it gives twice what is left to add, by importance sampling
+_DAMPED = 12.0  # at this variance, the rest of the series is about twice what it should be
 _T = np.linspace(-3, 2, 24)
 _NODES = np.sinh(_T)
 _WEIGHTS = np.cosh(_T) / (np.cosh(_T) @ np.exp(-(_NODES**2) / 2))

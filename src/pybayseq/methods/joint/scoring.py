@@ -19,7 +19,7 @@ from pybayseq.methods.pattern_columns import index_sets
 
 _FEW = 15  # patterns: all those of four groups
 _FAINT = 0.4  # the variance of the log rate of a group with two reads
-_LEAST_TRUST = 0.4
+_LEAST_TRUST = 0.4  # where groups meet only through a control, log odds can be 2.5 times too large
 
 
 class Scorer:
