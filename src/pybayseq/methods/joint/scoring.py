@@ -7,7 +7,7 @@ from itertools import combinations
 
 import numpy as np
 
-from pybayseq.arrays import Bools, Floats, Ints
+from pybayseq.arrays import Bools, Floats, Ints, row_sums
 from pybayseq.kernels.joint.grids import COMPONENTS, SCALES
 from pybayseq.kernels.joint.listed import Listing, pattern_likelihoods
 from pybayseq.kernels.joint.sets import Sets
@@ -56,25 +56,30 @@ class Scorer:
 
     def mix(self, block: slice, scores: Floats, components: Floats, priors: Floats) -> Floats:
         """Rows x patterns of likelihood, from `score`. The patterns' `priors` may be rough."""
-        values, rough = scores @ components, np.flatnonzero(self._rough(block, components))
+        values = scores @ components
+        rough = np.flatnonzero(self._rough(block, scores, components, priors))
         if len(rough):
             rows, plan = rough + (block.start or 0), (self._patterns, components, priors)
             values[rough] = refitted(self._model, rows, scores[rough], self._trust[rows], *plan)
         return values
 
-    def _rough(self, block: slice, components: Floats) -> Bools:
+    def _rough(self, block: slice, scores: Floats, components: Floats, priors: Floats) -> Bools:
         """The rows whose scores need more than one fit.
 
         With the user's covariates that is all, unless the patterns are many and each covariate,
         such as the pair that a sample belongs to, has the same mean in every group. Without them,
-        only the dips of wide scales are rough, between faint groups.
+        it is the rows that have a faint group and rest on the dips of wide scales.
         """
         data, few = self._model.data, len(self._patterns) <= _FEW
         shares = np.eye(self._sets.groups)[data.membership] / np.bincount(data.membership)
         means = data.covariates.values[: data.given, : len(shares)] @ shares
-        tied = data.given > 0 and (few or np.ptp(means, axis=1).max() > 1e-9)
-        dipped = few and components[len(SCALES) + 1 :].any()
-        return np.asarray(tied | (dipped & (self.levels[block, :, 1].max(axis=1) > _FAINT)))
+        if data.given > 0 and (few or np.ptp(means, axis=1).max() > 1e-9):
+            return np.ones(len(scores), bool)
+        rough = few & (self.levels[block, :, 1].max(axis=1) > _FAINT)
+        masses = priors[1:] @ scores[rough, 1:] * components
+        whole = row_sums(masses) + priors[0] * scores[rough, 0, 0]
+        rough[rough] = masses[:, len(SCALES) + 1 :].sum(axis=1) > whole / 2
+        return np.asarray(rough)
 
 
 def _arrange(patterns: Ints) -> tuple[Sets, Listing]:
