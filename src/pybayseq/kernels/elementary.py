@@ -67,11 +67,14 @@ def rough_exp(builder: Any, x: Any) -> Any:
 def _log(builder: Any, x: Any, terms: int, less_one: Any = None) -> Any:
     """k log 2 + 2 atanh((m - 1) / (m + 1)), where x = 2^k m and m is within sqrt(2) of 1."""
     bits = builder.bitcast(x, INTEGERS)
-    exponent = builder.sub(bits, constant(_ROOT_HALF_BITS, INTEGERS))
-    exponent = builder.ashr(exponent, constant(52, INTEGERS))
-    m = builder.bitcast(builder.sub(bits, builder.shl(exponent, constant(52, INTEGERS))), DOUBLES)
-    rounder = builder.bitcast(constant(_ROUNDER), INTEGERS)
-    k = builder.fsub(builder.bitcast(builder.add(exponent, rounder), DOUBLES), constant(_ROUNDER))
+    # The exponent keeps its bias, because AVX2 has no shift that extends the sign.
+    lifted = builder.add(bits, constant((1023 << 52) - _ROOT_HALF_BITS, INTEGERS))
+    fraction = builder.and_(lifted, constant((1 << 52) - 1, INTEGERS))
+    m = builder.bitcast(builder.add(fraction, constant(_ROOT_HALF_BITS, INTEGERS)), DOUBLES)
+    exponent = builder.or_(
+        builder.lshr(lifted, constant(52, INTEGERS)), builder.bitcast(constant(2.0**52), INTEGERS)
+    )
+    k = builder.fsub(builder.bitcast(exponent, DOUBLES), constant(2.0**52 + 1023))
     excess = builder.fsub(m, constant(1.0))
     if less_one is not None:
         excess = builder.select(builder.fcmp_ordered("==", k, constant(0.0)), less_one, excess)
