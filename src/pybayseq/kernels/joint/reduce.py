@@ -124,7 +124,7 @@ def _precisions_kept(
             square = (state.leverage[q * p + c] - mean) * (state.leverage[q * p + c] - mean)
             out[at + j], whole = out[at + j] + square, whole + square
     for j, q in enumerate(compared):
-        if m == 2 or p == 0:
+        if m == 2:
             out[at + j] = own / (own + whole * (m / (m - 1)) + moved * unit)
         else:
             extra = (m * out[at + j] - whole * (1 / (m - 1))) * (1 / (m - 2)) + drift[q] * unit

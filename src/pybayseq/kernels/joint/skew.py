@@ -1,9 +1,9 @@
 """What Laplace's method misses where a coefficient rests on few reads, or none.
 
-Mostly that is the next term of its series (Tierney and Kadane 1986). But a batch or a group of
-zeros bounds its effect on one side only and leaves the other to the prior, and there the series
-diverges. Along such a direction, in standard errors z, the log posterior is taken to be that of a
-Normal prior and of a count that is split between two cells,
+Mostly that is the next term of its series. But a batch or a group of zeros bounds its effect on one
+side only and leaves the other to the prior, and there the series diverges. Along such a direction,
+in standard errors z, the log posterior is taken to be that of a Normal prior and of a count that is
+split between two cells,
 
     -(1 - share) z^2 / 2 - count log(q e^(a z) + (1 - q) e^(b z)),
 

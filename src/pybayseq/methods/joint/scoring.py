@@ -1,6 +1,6 @@
 """The likelihoods of a list of patterns, all from one fit.
 
-The user's covariates may call for `refits`.
+Rows in which that is too rough go on to `refits`.
 """
 
 from itertools import combinations
