@@ -1,8 +1,11 @@
-"""Sixteen doubles as one numba value, so that scalar-looking code is SIMD code.
+"""Sixteen numbers as one numba value, so that scalar-looking code is SIMD code.
 
 `Lanes` has arithmetic and comparisons, and mixes freely with scalars. LLVM maps it to whatever the
 processor has (two AVX-512 registers, four AVX2, eight NEON), so nothing depends on a loop
 vectoriser. `Vectors` is a flat array of them. Both exist only inside compiled code.
+
+Lanes are doubles unless made by `single`, which is twice as fast where seven digits are enough. The
+two precisions do not mix, and a scalar takes that of the lanes it meets.
 """
 
 import operator
@@ -27,8 +30,6 @@ Lanes: TypeAlias = Any
 Mask: TypeAlias = Any
 Vectors: TypeAlias = Any
 
-DOUBLES = ir.VectorType(ir.DoubleType(), WIDTH)
-INTEGERS = ir.VectorType(ir.IntType(64), WIDTH)
 _BITS = ir.VectorType(ir.IntType(1), WIDTH)
 _INDEX = ir.IntType(32)
 _NONE = ir.Constant(ir.IntType(8).as_pointer(), None)
@@ -36,6 +37,10 @@ FUSE = ("contract",)
 
 
 class _LanesType(types.Type):  # type: ignore[misc]
+    def __init__(self, number: Any, element: Any) -> None:
+        super().__init__(f"Lanes({number})")
+        self.number, self.ir = number, ir.VectorType(element, WIDTH)
+
     def unify(self, context: Any, other: Any) -> Any:
         return self if isinstance(other, types.Float) else None
 
@@ -48,37 +53,45 @@ class _MaskType(types.Type):  # type: ignore[misc]
 
 
 class _VectorsType(types.Type):  # type: ignore[misc]
-    pass
+    def __init__(self, number: Any) -> None:
+        super().__init__(f"Vectors({number})")
+        self.number = number
 
 
-LANES, MASK, VECTORS = _LanesType("Lanes"), _MaskType("Mask"), _VectorsType("Vectors")
-register_model(_LanesType)(lambda manager, kind: models.PrimitiveModel(manager, kind, DOUBLES))
+register_model(_LanesType)(lambda manager, kind: models.PrimitiveModel(manager, kind, kind.ir))
 register_model(_MaskType)(lambda manager, kind: models.PrimitiveModel(manager, kind, _BITS))
 register_model(_VectorsType)(
     lambda manager, kind: models.StructModel(
         manager,
         kind,
-        [("owner", types.MemInfoPointer(types.float64)), ("data", types.CPointer(types.float64))],
+        [("owner", types.MemInfoPointer(kind.number)), ("data", types.CPointer(kind.number))],
     )
 )
 
+DOUBLE = _LanesType(types.float64, ir.DoubleType())
+SINGLE = _LanesType(types.float32, ir.FloatType())
+MASK = _MaskType("Mask")
+LANES, VECTORS = "lanes", "vectors"  # in a signature, these stand for either precision
+_PRECISIONS = [{LANES: kind, VECTORS: _VectorsType(kind.number)} for kind in (DOUBLE, SINGLE)]
 
-def constant(value: float, kind: Any = DOUBLES) -> Any:
-    """An LLVM vector with `value` in every lane."""
-    return ir.Constant(kind, [value] * WIDTH)
+
+def constant(value: float, like: Any) -> Any:
+    """An LLVM vector of the same type as `like`, with `value` in every lane."""
+    return ir.Constant(like.type, [value] * WIDTH)
 
 
 @lower_cast(types.Number, _LanesType)  # type: ignore[untyped-decorator]
 def _broadcast(context: Any, builder: Any, source: Any, target: Any, value: Any) -> Any:
-    scalar = context.cast(builder, value, source, types.float64)
-    first = builder.insert_element(ir.Constant(DOUBLES, ir.Undefined), scalar, _INDEX(0))
-    return builder.shuffle_vector(first, first, constant(0, ir.VectorType(_INDEX, WIDTH)))
+    scalar = context.cast(builder, value, source, target.number)
+    first = builder.insert_element(ir.Constant(target.ir, ir.Undefined), scalar, _INDEX(0))
+    return builder.shuffle_vector(first, first, ir.Constant(ir.VectorType(_INDEX, WIDTH), None))
 
 
-def call_llvm(builder: Any, name: str, result: Any, *args: Any, flags: tuple[str, ...] = ()) -> Any:
-    """Call LLVM's intrinsic `name` on vectors of doubles."""
+def _call(builder: Any, name: str, result: Any, *args: Any, flags: tuple[str, ...] = ()) -> Any:
+    """Call LLVM's intrinsic `name`, whose last argument is a vector."""
     kind = ir.FunctionType(result, [arg.type for arg in args])
-    function = cgutils.get_or_insert_function(builder.module, kind, f"llvm.{name}.v{WIDTH}f64")
+    name = f"llvm.{name}.v{WIDTH}{args[-1].type.element.intrinsic_name}"
+    function = cgutils.get_or_insert_function(builder.module, kind, name)
     return builder.call(function, args, fastmath=flags)
 
 
@@ -88,20 +101,27 @@ def _define(function: Any, result: Any, kinds: tuple[Any, ...], emit: Callable[.
     The IR goes straight into the caller, so a use costs almost nothing to compile.
     """
 
+    signatures: dict[tuple[Any, ...], Any] = {}
+    for each in _PRECISIONS:
+        signatures.setdefault(tuple(each.get(x, x) for x in kinds), each.get(result, result))
+
     def accepts(given: Any, kind: Any) -> bool:
         if kind == types.intp:
             return isinstance(given, types.Integer)
-        return bool(given == kind or (kind == LANES and isinstance(given, types.Number)))
+        return given == kind or (isinstance(kind, _LanesType) and isinstance(given, types.Number))
 
     def generic(self: Any, args: tuple[Any, ...], keywords: Any) -> Any:
-        ours = function.__module__.startswith("pybayseq") or {LANES, MASK, VECTORS} & set(args)
-        if ours and len(args) == len(kinds) and all(map(accepts, args, kinds)):
-            return result(*kinds)
+        ours = any(isinstance(x, _LanesType | _MaskType | _VectorsType) for x in args)
+        if (ours or function.__module__.startswith("pybayseq")) and len(args) == len(kinds):
+            for taken, returned in signatures.items():
+                if all(map(accepts, args, taken)):
+                    return returned(*taken)
         return None
 
     template = type("Template", (AbstractTemplate,), {"key": function, "generic": generic})
     infer_global(function, types.Function(template))
-    lower_builtin(function, *kinds)(lambda context, builder, _, args: emit(builder, *args))
+    for taken in signatures:
+        lower_builtin(function, *taken)(lambda context, builder, _, args: emit(builder, *args))
 
 
 def primitive(result: Any, *kinds: Any) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
@@ -128,7 +148,7 @@ for _name, _code in {"add": "fadd", "sub": "fsub", "mul": "fmul", "truediv": "fd
 for _name, _code in {"lt": "<", "le": "<=", "gt": ">", "ge": ">=", "eq": "=="}.items():
     _define(getattr(operator, _name), MASK, (LANES, LANES), _comparison(_code))
 _define(operator.neg, LANES, (LANES,), lambda builder, x: builder.fneg(x))
-_define(abs, LANES, (LANES,), lambda builder, x: call_llvm(builder, "fabs", DOUBLES, x))
+_define(abs, LANES, (LANES,), lambda builder, x: _call(builder, "fabs", x.type, x))
 _define(operator.and_, MASK, (MASK, MASK), lambda builder, x, y: builder.and_(x, y))
 _define(operator.or_, MASK, (MASK, MASK), lambda builder, x, y: builder.or_(x, y))
 _define(operator.invert, MASK, (MASK,), lambda builder, x: builder.not_(x))
@@ -140,10 +160,21 @@ def splat(builder: Any, x: Any) -> Any:
     return x
 
 
-@primitive(LANES)
+@primitive(SINGLE, DOUBLE)
+def single(builder: Any, x: Any) -> Any:
+    """Lanes or a number, to seven digits and from 1e-38 to 1e38."""
+    return builder.fptrunc(x, SINGLE.ir)
+
+
+@primitive(DOUBLE, SINGLE)
+def double(builder: Any, x: Any) -> Any:
+    return builder.fpext(x, DOUBLE.ir)
+
+
+@primitive(DOUBLE)
 def lane_numbers(builder: Any) -> Any:
     """0, 1, ... 15."""
-    return ir.Constant(DOUBLES, [float(lane) for lane in range(WIDTH)])
+    return ir.Constant(DOUBLE.ir, [float(lane) for lane in range(WIDTH)])
 
 
 @primitive(LANES, MASK, LANES, LANES)
@@ -166,23 +197,23 @@ def maximum(builder: Any, x: Any, y: Any) -> Any:
 
 @primitive(LANES, LANES)
 def sqrt(builder: Any, x: Any) -> Any:
-    return call_llvm(builder, "sqrt", DOUBLES, x)
+    return _call(builder, "sqrt", x.type, x)
 
 
-@primitive(types.float64, LANES)
+@primitive(types.float64, DOUBLE)
 def total(builder: Any, x: Any) -> Any:
     """The sum of the lanes."""
     zero = ir.DoubleType()(-0.0)
-    return call_llvm(builder, "vector.reduce.fadd", zero.type, zero, x, flags=("reassoc",))
+    return _call(builder, "vector.reduce.fadd", zero.type, zero, x, flags=("reassoc",))
 
 
-@primitive(types.float64, LANES)
+@primitive(types.float64, DOUBLE)
 def largest(builder: Any, x: Any) -> Any:
     """The largest of the lanes, none of which may be NaN."""
-    return call_llvm(builder, "vector.reduce.fmax", ir.DoubleType(), x, flags=("nnan",))
+    return _call(builder, "vector.reduce.fmax", ir.DoubleType(), x, flags=("nnan",))
 
 
-@primitive(types.float64, LANES, types.intp)
+@primitive(types.float64, DOUBLE, types.intp)
 def lane(builder: Any, x: Any, index: Any) -> Any:
     """One lane's value."""
     return builder.extract_element(x, index)
@@ -203,16 +234,17 @@ def short_loops(builder: Any) -> Any:
 
 
 def _address(builder: Any, vectors: Any, index: Any) -> Any:
-    data = builder.bitcast(builder.extract_value(vectors, 1), DOUBLES.as_pointer())
-    return builder.gep(data, [index])
+    data = builder.extract_value(vectors, 1)
+    kind = ir.VectorType(data.type.pointee, WIDTH)
+    return builder.gep(builder.bitcast(data, kind.as_pointer()), [index])
 
 
 def _get(builder: Any, vectors: Any, index: Any) -> Any:
-    return builder.load(_address(builder, vectors, index), align=8, typ=DOUBLES)
+    return builder.load(_address(builder, vectors, index), align=4)
 
 
 def _set(builder: Any, vectors: Any, index: Any, value: Any) -> Any:
-    builder.store(value, _address(builder, vectors, index), align=8)
+    builder.store(value, _address(builder, vectors, index), align=4)
     return _NONE
 
 
@@ -223,18 +255,18 @@ _define(operator.setitem, types.none, (VECTORS, types.intp, LANES), _set)
 def _view(typing_context: Any, array: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         source = context.make_array(array)(context, builder, args[0])
-        result = cgutils.create_struct_proxy(VECTORS)(context, builder)
+        result = cgutils.create_struct_proxy(signature.return_type)(context, builder)
         result.owner, result.data = source.meminfo, source.data
         if context.enable_nrt:
-            context.nrt.incref(builder, VECTORS, result._getvalue())
+            context.nrt.incref(builder, signature.return_type, result._getvalue())
         return result._getvalue()
 
-    usable = isinstance(array, types.Array) and array.layout == "C" and array.dtype == types.float64
-    return (VECTORS(array), emit) if usable else None
+    usable = isinstance(array, types.Array) and array.layout == "C"
+    return (_VectorsType(array.dtype)(array), emit) if usable else None
 
 
 view = cast("Callable[[Floats], Vectors]", intrinsic(_view))
-"""A C-contiguous array of doubles as `Vectors`: item i is elements 16 i to 16 i + 15. Unchecked."""
+"""A C-contiguous array as `Vectors`: item i is elements 16 i to 16 i + 15. Unchecked."""
 
 
 @allocating
@@ -249,6 +281,11 @@ def aligned(size: int) -> Floats:
 def vectors(count: int) -> Vectors:
     """Scratch space for `count` vectors, all zero."""
     return view(aligned(count * WIDTH))
+
+
+@allocating
+def single_vectors(count: int) -> Vectors:
+    return view(aligned(count * WIDTH // 2).view(np.float32))
 
 
 @inline

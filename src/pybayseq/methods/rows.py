@@ -1,6 +1,6 @@
 """The distinct rows of a table: equal rows are equal work."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -38,6 +38,12 @@ class Rows:
             )
         sizes = take_rows(sizes, first, pool) if len(sizes) > 1 else sizes
         return cls(take_rows(counts, first, pool), sizes, repeats, kind)
+
+    def with_sizes(self, sizes: Floats) -> "Rows":
+        """`sizes` are by feature, as in `of`."""
+        if len(sizes) > 1:
+            sizes = sizes[self.kind.argsort()[len(self.kind) - len(self) :]]
+        return replace(self, sizes=sizes)
 
     @cached_property
     def means(self) -> Floats:

@@ -19,11 +19,14 @@ from pybayseq.kernels.lanes import (
     Lanes,
     Vectors,
     aligned,
+    double,
     lane,
     lane_numbers,
     largest,
     maximum,
     minimum,
+    single,
+    single_vectors,
     splat,
     total,
     vectors,
@@ -51,40 +54,34 @@ _LONGEST_STEPS = np.concatenate([1.6 * NORMALS, 0.45 * HUMPS])  # that resolve e
 
 
 @inline
-def _shifted(curve: Curve, ratio: float) -> Curve:
-    return Curve(curve.rise, curve.fall, curve.scale * ratio, curve.log_factor)
-
-
-@inline
-def _overlaps(
-    a: Curve, b: Curve, points: Floats, ratios: Floats, scratch: Vectors, out: Vectors
-) -> None:
-    """The log integral of a times b at each difference in `points`, whose exp is `ratios`.
+def _overlaps(a: Curve, b: Curve, ratios: Floats, scratch: Vectors, out: Vectors) -> None:
+    """The log integral of a times b, with b's rate at each of `ratios` times a's.
 
     Each stage waits on divisions, so it has a short loop of its own, whose rounds overlap.
     """
-    count, gap = len(points), log(b.scale / a.scale)
+    count, ratio = len(ratios), b.scale / a.scale
+    odds_a, odds_b, heights = 0, count, 2 * count
     for i in range(count):
-        scratch[i] = curves.common_rate(a, _shifted(b, ratios[i]))
+        scratch[odds_a + i], scratch[odds_b + i] = curves.common_odds(a, b, ratio * ratios[i])
     for i in range(count):
-        scratch[count + i] = log(a.scale * scratch[i])
+        scratch[heights + i] = curves.log_height(a, scratch[odds_a + i])
     for i in range(count):
-        out[i] = curves.log_height(a, scratch[i], scratch[count + i])
+        scratch[heights + i] += curves.log_height(b, scratch[odds_b + i])
     for i in range(count):
-        out[i] += curves.log_height(b, scratch[i] * ratios[i], scratch[count + i] + gap + points[i])
+        scratch[i], scratch[count + i], more = curves.meet(
+            a, b, scratch[odds_a + i], scratch[odds_b + i]
+        )
+        scratch[heights + i] += more
     for i in range(count):
-        scratch[i], scratch[count + i], more = curves.meet(a, _shifted(b, ratios[i]), scratch[i])
-        out[i] += more
-    for i in range(count):
-        out[i] += curves.log_width(scratch[i], scratch[count + i])
+        out[i] = double(scratch[heights + i] + curves.log_width(scratch[i], scratch[count + i]))
 
 
 @inline
 def _place(a: Curve, b: Curve, weight: Lanes) -> tuple[float, float]:
     """The centre and the spread of a profile's points."""
     (level_a, variance_a), (level_b, variance_b) = curves.location(a), curves.location(b)
-    centre = total(weight * (level_b - level_a))
-    spread = 1 / math.sqrt(total(weight / (variance_a + variance_b)) + _WIDEST**-2)
+    centre = total(weight * double(level_b - level_a))
+    spread = 1 / math.sqrt(total(weight / double(variance_a + variance_b)) + _WIDEST**-2)
     centre -= min(max(centre * (spread / _WIDEST) ** 2, -spread), spread)
     # Far out, where interpolation is poorest, scale the grid to put a point on d = 0.
     # The points there are a factor of 1.6 apart, so a quarter either way is enough.
@@ -119,14 +116,14 @@ def profiles(
     `guides` is empty, or rows x (16 points, then 0) x 2: the lane in the middle of each point's
     posterior of dispersions, and its weighted log likelihood.
     """
-    values, scratch, k = vectors(WIDTH + 1), vectors(2 * WIDTH + 2), groups.shape[1]
-    points, ratios = aligned(WIDTH + 1), aligned(WIDTH + 1)
+    values, scratch, k = vectors(WIDTH + 1), single_vectors(3 * WIDTH + 3), groups.shape[1]
+    ratios = aligned(WIDTH + 1)
     ratios[WIDTH] = 1  # the last point is 0
     for row in range(len(out)):
         log_weight = view(weights)[row]
         weight = rough_exp(log_weight)
         for pair in range(len(pairs)):
-            power, result = view(kept)[2 * (row * len(pairs) + pair)], out[row, pair]
+            power, result = single(view(kept)[2 * (row * len(pairs) + pair)]), out[row, pair]
             a = curves.widened(curves.load(view(groups), row * k + pairs[pair, 0]), power)
             b = curves.widened(curves.load(view(groups), row * k + pairs[pair, 1]), power)
             result[STRETCH] = 1
@@ -135,9 +132,8 @@ def profiles(
                     result[i] = 1.5 if i == SPREAD else 0
                 continue
             result[CENTRE], result[SPREAD] = _place(a, b, weight)
-            view(points)[0] = result[CENTRE] + result[SPREAD] * view(COARSE)[0]
-            view(ratios)[0] = exp(view(points)[0])
-            _overlaps(a, b, points, ratios, scratch, values)
+            view(ratios)[0] = exp(result[CENTRE] + result[SPREAD] * view(COARSE)[0])
+            _overlaps(a, b, ratios, scratch, values)
             peak = values[WIDTH]
             for point in range(WIDTH):
                 peak = maximum(peak, values[point])

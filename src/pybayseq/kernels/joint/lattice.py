@@ -27,6 +27,7 @@ from pybayseq.kernels.lanes import (
     Lanes,
     Vectors,
     aligned,
+    double,
     lane,
     largest,
     splat,
@@ -125,15 +126,15 @@ def _search(graph: Graph, values: Floats, rest: Floats, paths: Ints) -> None:
 
 
 @routine
-def _densities(sets: Sets, pooled: Pooled, rung: int, weights: Floats, chosen: Ints) -> Lanes:
-    """These sets' densities times their masses and prior weights. Returns the nodes' weight."""
-    scale, depth = SCALES[rung] / math.sqrt(2), len(sets.levels)
+def _densities(
+    sets: Sets, pooled: Pooled, rung: int, weights: Floats, chosen: Ints, factors: Vectors
+) -> Lanes:
+    """These sets' densities, and their masses times their prior weights; then the nodes' weight."""
+    scale = SCALES[rung] / math.sqrt(2)
     centre, reach, cell = place_levels(sets, pooled, scale)
     for s in chosen:
         convolve(sets, pooled, s, scale, centre, reach)
-        factor = weights[s, rung] * rough_exp(pooled.log_mass[s])
-        for node in range(depth):
-            pooled.density[s * depth + node] *= factor
+        factors[s] = weights[s, rung] * rough_exp(pooled.log_mass[s])
     return cell
 
 
@@ -161,18 +162,21 @@ def path_sums(
     pooled, count = pooled_space(sets), len(set_weights)
     depth, states, every = len(sets.levels), len(graph.starts), np.arange(len(set_weights))
     values, slopes, rest, reached = vectors(count), vectors(count), vectors(states), vectors(states)
-    best_values, best_rest = aligned(count), aligned(states)
+    factors, best_values, best_rest = vectors(count), aligned(count), aligned(states)
     for row in range(len(totals)):
         weight, best = rough_exp(view(weights)[row]), 0.0
         pool_sets(sets, groups[row], kept[row], weight, pooled, levels[row])
         totals[row, 0] = total(weight * rough_exp(pooled.log_mass[sets.whole]))
         for rung in _RUNGS:
-            cell = weight * _densities(sets, pooled, rung, set_weights, every)
+            cell = weight * _densities(sets, pooled, rung, set_weights, every, factors)
             for way in (1, -1):  # outward from the middle, until the terms have died away
                 node, last = (depth + way) // 2, 0.0
                 while 0 <= node < depth:
                     for s in range(count):
-                        values[s], slopes[s] = pooled.density[s * depth + node], 0
+                        values[s], slopes[s] = (
+                            factors[s] * double(pooled.density[s * depth + node]),
+                            0,
+                        )
                     term = cell * _backward(graph, values, rest)
                     totals[row, 1 + rung] += total(term)
                     top = largest(term)
@@ -193,9 +197,9 @@ def path_sums(
             for rung in range(len(SCALES)):
                 for i in range(LEADING):
                     path = paths[row, i, : (paths[row, i] >= 0).sum()]
-                    cell = weight * _densities(sets, pooled, rung, set_weights, path)
+                    cell = weight * _densities(sets, pooled, rung, set_weights, path, factors)
                     for node in range(depth if len(path) else 0):
                         term = cell
                         for s in path:
-                            term *= pooled.density[s * depth + node]
+                            term *= factors[s] * double(pooled.density[s * depth + node])
                         path_values[row, i, rung] += total(term)

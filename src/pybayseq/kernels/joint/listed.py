@@ -12,7 +12,7 @@ from pybayseq.kernels.joint.grids import SCALES
 from pybayseq.kernels.joint.sets import (
     Sets,
     convolve,
-    dip,
+    dip_factors,
     place_levels,
     pool_sets,
     pooled_space,
@@ -21,9 +21,11 @@ from pybayseq.kernels.lanes import (
     Lanes,
     Vectors,
     anywhere,
+    double,
     largest,
     maximum,
     minimum,
+    single_vectors,
     splat,
     total,
     vectors,
@@ -53,10 +55,10 @@ def _integrate(density: Vectors, depth: int, members: Ints, start: int, stop: in
     result = splat(0)
     for node in range(0, depth, 2):
         at = members[start] * depth + node
-        a, b = density[at], density[at + 1]
+        a, b = double(density[at]), double(density[at + 1])
         for member in range(start + 1, stop):
             at = members[member] * depth + node
-            a, b = a * density[at], b * density[at + 1]
+            a, b = a * double(density[at]), b * double(density[at + 1])
         result += a + b
     return result
 
@@ -81,11 +83,12 @@ def pattern_likelihoods(
     together, so that is shared out. Components that are not `needed` may be skipped.
     """
     pooled, count, depth = pooled_space(sets), len(listing.set_starts) - 1, len(sets.levels)
-    mass, dips, density = vectors(count), vectors(len(listing.gap_sets)), pooled.density
+    mass, dips, density = vectors(count), single_vectors(len(listing.gap_sets)), pooled.density
+    scratch = single_vectors(len(listing.gap_sets))
     members, starts, gaps, gap_starts, gap_sets = listing
     # Each of these holds the last row that needed the pattern, set or gap.
     live, set_live = np.full(count, -1), np.full(sets.groups + len(sets.halves), -1)
-    gap_live = np.full(len(gap_sets), -1)
+    gap_live, live_gaps = np.full(len(gap_sets), -1), np.full(len(gap_sets), -1)
     for row in range(len(out)):
         log_weight = view(weights)[row]
         pool_sets(sets, groups[row], kept[row], rough_exp(log_weight), pooled, levels[row])
@@ -108,6 +111,9 @@ def pattern_likelihoods(
                 for at in range(gap_starts[i], gap_starts[i + 1]):
                     gap_live[gaps[at]] = row
             mass[i] = rough_exp(mass[i] - top)
+        listed = 0
+        for gap in range(len(gap_live)):
+            live_gaps[listed], listed = gap, listed + (gap_live[gap] == row)
         for c in range(out.shape[2]):
             out[row, 0, c] = total(mass[0])
         # A larger miss comes with strong evidence, which no scale holds together.
@@ -118,14 +124,13 @@ def pattern_likelihoods(
                 continue
             centre, reach, cell = place_levels(sets, pooled, scale)
             # The log likelihood is quadratic, so the miss fades as the square of this ratio.
-            freedom = scale * scale / (sets.groups * pooled.variance[sets.whole])
+            freedom = scale * scale / (sets.groups * double(pooled.variance[sets.whole]))
             cell *= rough_exp(miss / (1 + freedom * freedom))
             for s in range(len(set_live)):
                 if set_live[s] == row:
                     convolve(sets, pooled, s, scale, centre, reach)
-            for gap in range(len(gap_live) if dipped else 0):
-                if gap_live[gap] == row:
-                    dips[gap] = dip(pooled, gap_sets[gap, 0], gap_sets[gap, 1], rung)
+            if dipped:
+                dip_factors(pooled, gap_sets, live_gaps[:listed], rung, scratch, dips)
             for i in range(count):
                 if live[i] == row:
                     value = _integrate(density, depth, members, starts[i], starts[i + 1])
@@ -133,5 +138,5 @@ def pattern_likelihoods(
                     out[row, i, rung] = total(value)
                     if dipped:
                         for at in range(gap_starts[i], gap_starts[i + 1]):
-                            value *= dips[gaps[at]]
+                            value *= double(dips[gaps[at]])
                         out[row, i, len(SCALES) + rung] = total(value)

@@ -13,10 +13,12 @@ from pybayseq.kernels.lanes import (
     Lanes,
     Vectors,
     anywhere,
+    double,
     largest,
     maximum,
     minimum,
     short_loops,
+    single,
     splat,
     total,
     view,
@@ -28,7 +30,7 @@ class Reduced(NamedTuple):
     """The last axis of each array but `starts` is the 16 dispersions."""
 
     curves: Floats
-    """Rows x sets x `curves.SLOTS`, each to a scale of its own."""
+    """Rows x sets x `curves.SLOTS` of singles, each to a scale of its own."""
     kept: Floats
     """Rows x comparisons x their sets: the share of each one's precision that covariates leave."""
     values: Floats
@@ -51,7 +53,7 @@ def _unseen(x: Floats, sets: Ints, dropped: int, q: int, r: Lanes, state: State)
             height -= r * log1p(rate * state.scale[i])
             for c in range(p):
                 state.leverage[q * p + c] += x[c, i] / curves.FAR_SIDE * r * rate * state.scale[i]
-    return curves.unseen_curve(fall, rate, height)
+    return curves.unseen_curve(single(fall), single(rate), single(height))
 
 
 @inline
@@ -76,11 +78,11 @@ def matched(
     low = maximum(low, (low + high) * (low + high) * (1 / curves.MOST_RISE))
     rise, fall = (low + high) * (low + high) / low, (low + high) * (low + high) / high
     score = minimum(maximum(score, -rise / 2), fall / 2)
-    curve = Curve(rise + score, fall - score, high / (low * rate), splat(0))
+    left, right = rise + score, fall - score
     if valued:  # the height at `rate`, the climb from there to the peak, and the peak's width
-        mass += r * rough_log(product) + curves.log_width(curve.rise, curve.fall)
-        mass += curve.rise * rough_log(curve.rise / rise)
-        mass += curve.fall * rough_log(curve.fall / fall)
+        mass += r * rough_log(product) + double(curves.log_width(single(left), single(right)))
+        mass += left * rough_log(left / rise) + right * rough_log(right / fall)
+    curve = Curve(single(left), single(right), single(high / (low * rate)), single(0))
     return curve, mass
 
 

@@ -10,8 +10,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pybayseq.arrays import Floats, Ints
-from pybayseq.kernels.elementary import exp, log, rough_exp, rough_log
+from pybayseq.arrays import Array, Floats, Ints
+from pybayseq.kernels.elementary import log, log1p, rough_exp
 from pybayseq.kernels.jit import allocating, inline, routine
 from pybayseq.kernels.joint import curves
 from pybayseq.kernels.joint.curves import Curve
@@ -21,8 +21,11 @@ from pybayseq.kernels.lanes import (
     Lanes,
     Vectors,
     anywhere,
+    double,
     maximum,
     minimum,
+    single,
+    single_vectors,
     splat,
     sqrt,
     total,
@@ -44,8 +47,8 @@ class Sets(NamedTuple):
     """The set of all groups."""
     copies: int
     """How many nodes for a share one vector; there are 16 / copies dispersions."""
-    levels: Floats
-    """Vectors x 16: the nodes for a, evenly spread over -1 to 1."""
+    levels: Array
+    """Vectors x 16 singles: the nodes for a, evenly spread over -1 to 1."""
     spacing: float
     """Of those nodes, times `copies`."""
 
@@ -59,7 +62,9 @@ class Pooled(NamedTuple):
     variance: Vectors
     """These two are `curves.location`."""
     moments: Vectors
-    """Sets x 2: the exact mean and variance; for zeros, a Normal that has about the same edge."""
+    """Sets x 3: the mean, variance and third cumulant; for zeros, a Normal with the same edge."""
+    unseen: Floats
+    """1 for a set of zeros, and otherwise 0."""
     density: Vectors
     """Sets x vectors of nodes, for one scale."""
 
@@ -68,12 +73,13 @@ class Pooled(NamedTuple):
 def pooled_space(sets: Sets) -> Pooled:
     count = sets.groups + len(sets.halves)
     return Pooled(
-        vectors(count * curves.SLOTS),
+        single_vectors(count * curves.SLOTS),
         vectors(count),
-        vectors(count),
-        vectors(count),
-        vectors(count * 2),
-        vectors(count * len(sets.levels)),
+        single_vectors(count),
+        single_vectors(count),
+        single_vectors(count * 3),
+        np.zeros(count),
+        single_vectors(count * len(sets.levels)),
     )
 
 
@@ -84,28 +90,30 @@ def pool_sets(
     """From one row's curves. `levels` gets each group's log rate and its variance, on average."""
     for s in range(sets.groups + len(sets.halves)):
         if s < sets.groups:
-            curve = curves.widened(curves.load(view(groups), s), view(kept)[s])
+            curve = curves.widened(curves.load(view(groups), s), single(view(kept)[s]))
         else:
             left, right = sets.halves[s - sets.groups, 0], sets.halves[s - sets.groups, 1]
             curve = curves.product(curves.load(out.curves, left), curves.load(out.curves, right))
         curves.store(out.curves, s, curve)
-        out.log_mass[s] = curves.log_mass(curve)
+        out.log_mass[s] = double(curves.log_mass(curve))
         out.level[s], out.variance[s] = curves.location(curve)
-        if curves.is_seen(curve):
-            out.moments[2 * s], out.moments[2 * s + 1] = _moments(curve)
+        out.unseen[s] = not curves.is_seen(curve)
+        if out.unseen[s]:
+            moments = out.level[s] - 0.5, 0.7 * out.variance[s], single(0)
         else:
-            out.moments[2 * s], out.moments[2 * s + 1] = out.level[s] - 0.5, 0.7 * out.variance[s]
+            moments = _moments(curve)
+        out.moments[3 * s], out.moments[3 * s + 1], out.moments[3 * s + 2] = moments
         if s < sets.groups:
             levels[s, 0], levels[s, 1] = (
-                total(weight * out.level[s]),
-                total(weight * out.variance[s]),
+                total(weight * double(out.level[s])),
+                total(weight * double(out.variance[s])),
             )
 
 
 @inline
 def _sunk(pooled: Pooled, s: int, scale: float) -> float:
     """A set of zeros acts like a Normal this far below its edge, with 0.6 of the square added."""
-    return 0.0 if curves.is_seen(curves.load(pooled.curves, s)) else scale
+    return float(pooled.unseen[s] * scale)
 
 
 @routine
@@ -117,7 +125,7 @@ def place_levels(sets: Sets, pooled: Pooled, scale: float) -> tuple[Lanes, Lanes
     counts or a large dispersion it is more like the curve of all groups together, whose tails may
     outreach the nodes. The weight then makes up what they lose of that curve.
     """
-    weight, moment, whole, depth = splat(0), splat(0), sets.whole, len(sets.levels)
+    weight, moment, whole, depth = single(0), single(0), sets.whole, len(sets.levels)
     for j in range(sets.groups):
         precision = 1 / (pooled.variance[j] + scale * scale)
         level = pooled.level[j] - _sunk(pooled, j, scale)
@@ -126,11 +134,11 @@ def place_levels(sets: Sets, pooled: Pooled, scale: float) -> tuple[Lanes, Lanes
     centre = level + (moment / weight - level) * (scale * scale / (scale * scale + variance))
     reach = sqrt((3.8 * scale) ** 2 + 6.0**2 * variance)
     if not anywhere(variance > _LONG_TAILED):
-        return centre, reach, reach * sets.spacing
+        return centre, reach, double(reach) * sets.spacing
     convolve(sets, pooled, whole, scale / math.sqrt(2), level, reach)
     covered = splat(0)
     for node in range(depth):
-        covered += pooled.density[whole * depth + node]
+        covered += double(pooled.density[whole * depth + node])
     return centre, reach, 1 / covered
 
 
@@ -147,11 +155,13 @@ def _trigamma(x: Lanes) -> Lanes:
 
 
 @inline
-def _moments(curve: Curve) -> tuple[Lanes, Lanes]:
-    """The mean and the variance of the log rate under a curve that has a count."""
-    left, right = 1 / curve.rise, 1 / curve.fall
-    mean = log(_digamma(curve.rise) / (_digamma(curve.fall) * curve.scale)) + right - left
-    return mean, _trigamma(curve.rise) + _trigamma(curve.fall) + left * left + right * right
+def _moments(curve: Curve) -> tuple[Lanes, Lanes, Lanes]:
+    """The cumulants of the log rate under a curve that has a count."""
+    rise, fall = curve.rise, curve.fall
+    left, right = 1 / rise, 1 / fall
+    mean = log(_digamma(rise) / (_digamma(fall) * curve.scale)) + right - left
+    variance = _trigamma(rise) + _trigamma(fall) + left * left + right * right
+    return mean, variance, variance * (right - left)
 
 
 @inline
@@ -159,17 +169,12 @@ def convolve(sets: Sets, pooled: Pooled, s: int, scale: float, centre: Lanes, re
     """Write set s's density at each node. A narrow curve needs only Edgeworth's first term."""
     curve, out, depth = curves.load(pooled.curves, s), pooled.density, len(sets.levels)
     nodes, at = view(sets.levels), s * depth
-    mean, variance = pooled.moments[2 * s], pooled.moments[2 * s + 1]
+    mean, variance = pooled.moments[3 * s], pooled.moments[3 * s + 1]
     inverse = 1 / sqrt(variance + scale * scale)
-    if curves.is_seen(curve) and not anywhere(
-        variance * variance * inverse * inverse * inverse > _MILD_SKEW
-    ):
-        skew = variance * (1 / curve.fall - 1 / curve.rise) * inverse * inverse * inverse / 6
-        first, step, height = (
-            (centre - mean) * inverse,
-            reach * inverse,
-            inverse / math.sqrt(2 * math.pi),
-        )
+    cube = inverse * inverse * inverse
+    if not (pooled.unseen[s] or anywhere(variance * variance * cube > _MILD_SKEW)):
+        first, step = (centre - mean) * inverse, reach * inverse
+        height, skew = inverse * (2 * math.pi) ** -0.5, pooled.moments[3 * s + 2] * cube * (1 / 6)
         for node in range(depth):
             z = first + step * nodes[node]
             out[at + node] = (
@@ -178,10 +183,10 @@ def convolve(sets: Sets, pooled: Pooled, s: int, scale: float, centre: Lanes, re
         return
     for node in range(depth):
         out[at + node] = centre + reach * nodes[node]
-    if curves.is_seen(curve):
-        _match_cumulants(curve, mean, variance, scale, out, at, at + depth)
-    else:
+    if pooled.unseen[s]:
         _blur_edge(curve, scale, out, at, at + depth)
+    else:
+        _match_cumulants(curve, mean, variance, scale, out, at, at + depth)
 
 
 @routine
@@ -191,23 +196,23 @@ def _match_cumulants(
     """Take the density as a curve with exponents (A v, B v) of x / v, whose tails have slopes A, B.
 
     Multiplying both slopes by the gain in variance keeps the third cumulant; the stretch v then
-    gives the right variance, and a shift the right mean. Slopes past 300 / s change nothing but
-    the rounding error.
+    gives the right variance, and a shift the right mean. Slopes past 300 / s change nothing.
     """
     gain = 1 + scale * scale / variance
     a, b = minimum(curve.rise * gain, 300 / scale), minimum(curve.fall * gain, 300 / scale)
-    target = variance + scale * scale - 1 / (a * a) - 1 / (b * b)
-    v = target * a * b / (a + b) + sqrt(target / 3.3)
+    left, right = 1 / a, 1 / b
+    target = variance + scale * scale - left * left - right * right
+    v = target / (left + right) + sqrt(target * (1 / 3.3))
     for _ in range(3):  # Newton's method; the variance grows as a power of v between 1 and 2
         first, second = _trigamma(a * v), _trigamma(b * v)
         value = v * v * (first + second)
         v -= (value - target) / (2 * value / v - v * v * (a * first * first + b * second * second))
-    origin = mean + 1 / a - 1 / b - v * log(_digamma(a * v) / _digamma(b * v))
-    offset, inverse = -curves.log_mass(Curve(a * v, b * v, splat(1), splat(0))) - log(v), 1 / v
+    matched = Curve(a * v, b * v, single(1), -curves.log_width(a * v, b * v) - log(v))
+    origin, inverse = mean + left - right - v * log(_digamma(a * v) / _digamma(b * v)), 1 / v
     for node in range(start, stop):
-        x = (levels[node] - origin) * inverse
-        bend = (a + b) * rough_log(1 + exp(-abs(x)))
-        levels[node] = rough_exp(offset + v * (minimum(a * x, -b * x) - bend))
+        levels[node] = rough_exp(minimum(maximum((levels[node] - origin) * inverse, -40), 40))
+    for node in range(start, stop):
+        levels[node] = rough_exp(curves.log_height(matched, levels[node]))
 
 
 @routine
@@ -217,29 +222,40 @@ def _blur_edge(curve: Curve, scale: float, levels: Vectors, start: int, stop: in
     half, ratio, fading = round(4 * scale / step), math.exp(step), math.exp(-((step / scale) ** 2))
     first = math.exp(-0.5 * (half * step / scale) ** 2) * step / (scale * math.sqrt(2 * math.pi))
     for node in range(start, stop):
-        odds, value = curve.scale * rough_exp(levels[node] - half * step), splat(0)
+        odds, value = curve.scale * rough_exp(levels[node] - half * step), single(0)
         weight, growth = first, fading ** (0.5 - half)
         for _ in range(2 * half + 1):
-            value += weight * rough_exp(-curve.fall * rough_log(1 + odds))
+            value += weight * rough_exp(-curve.fall * log1p(odds))
             odds, weight, growth = odds * ratio, weight * growth, growth * fading
         levels[node] = value
 
 
-@inline
-def dip(pooled: Pooled, a: int, b: int, rung: int) -> Lanes:
-    """The posterior mean of the dip's factor between two sets, over its prior mean."""
+@routine
+def dip_factors(
+    pooled: Pooled, gap_sets: Ints, gaps: Ints, rung: int, scratch: Vectors, out: Vectors
+) -> None:
+    """For each of `gaps`: the posterior mean of the dip's factor, over its prior mean.
+
+    The first loop waits on divisions, so it is kept short enough for its rounds to overlap.
+    """
     square, scale, moments = SCALES[rung] ** 2, SCALES[rung] / math.sqrt(2), pooled.moments
-    first, second = _sunk(pooled, a, scale), _sunk(pooled, b, scale)
-    gap = moments[2 * a] - moments[2 * b] - (first - second)
-    error = moments[2 * a + 1] + moments[2 * b + 1] + 0.6 * (first * first + second * second)
-    notch, both = square * DIP * DIP / (1 - DIP * DIP), square + error
-    inverse = 1 / (both * (notch * both + square * error))
-    inside = both * sqrt(notch * inverse) * rough_exp(-0.5 * square * square * gap * gap * inverse)
-    return (1 - DEPTH * inside) * (1 / (1 - DEPTH * DIP))
+    notch = square * DIP * DIP / (1 - DIP * DIP)
+    for i, gap in enumerate(gaps):
+        a, b = gap_sets[gap, 0], gap_sets[gap, 1]
+        first, second = _sunk(pooled, a, scale), _sunk(pooled, b, scale)
+        error = moments[3 * a + 1] + moments[3 * b + 1] + 0.6 * scale * (first + second)
+        inverse = 1 / sqrt((square + error) * (notch * square + (notch + square) * error))
+        scratch[i] = (moments[3 * a] - moments[3 * b] - (first - second)) * inverse
+        out[gap] = (square + error) * inverse
+    for i, gap in enumerate(gaps):
+        inside = out[gap] * rough_exp(-0.5 * square * square * scratch[i] * scratch[i])
+        out[gap] = (1 - DEPTH * math.sqrt(notch) * inside) * (1 / (1 - DEPTH * DIP))
 
 
-def level_nodes(groups: int, copies: int) -> tuple[Floats, float]:
+def level_nodes(groups: int, copies: int) -> tuple[Array, float]:
     """`Sets.levels` and `Sets.spacing`. The trapezoid rule needs a step of 1.6 s / sqrt(groups)."""
     count = 4 * max(3, round(4.75 * math.sqrt(groups) / 4 + 0.35))
     nodes, step = np.linspace(-1, 1, count, retstep=True)
-    return np.repeat(nodes, WIDTH // copies).reshape(-1, WIDTH), float(step * copies)
+    return np.repeat(nodes.astype(np.float32), WIDTH // copies).reshape(-1, WIDTH), float(
+        step * copies
+    )

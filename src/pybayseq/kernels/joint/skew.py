@@ -24,6 +24,7 @@ from pybayseq.kernels.lanes import (
     WIDTH,
     Lanes,
     Vectors,
+    double,
     maximum,
     minimum,
     short_loops,
@@ -131,7 +132,7 @@ def laplace_error(x: Floats, n: int, state: State, level: Curve, fit: Whitened) 
     damping = 1 / (1 + widest * (1 / _DAMPED))
     for c in range(axes):
         means[c] = -0.5 * damping * sums[c]
-    own = 1 / level.rise + 1 / level.fall - 1 / (level.rise + level.fall)
+    own = double(1 / level.rise + 1 / level.fall - 1 / (level.rise + level.fall))
     series, result = series + (_squared_thirds(n, axes, fit) - own) * (1 / 12), splat(0)
 
     for _ in range(p):

@@ -45,8 +45,8 @@ def fit(experiment: Experiment, options: Options, pool: Pool) -> Outcome:
     rows = Rows.of(experiment.counts.values, experiment.exposure, pool, zeros=False)
     refine = options.library_sizes is None and not options.controls
     structure = find_structure(rows, design, sizes=refine, shared=options.structure is not False)
-    factors = np.exp(structure.size_shifts)
-    rows = replace(rows, sizes=rows.sizes * factors)
+    sizes = experiment.library_sizes * np.exp(structure.size_shifts)
+    rows = rows.with_sizes(replace(experiment, library_sizes=sizes).exposure)
     model = Model.learn(rows, design, structure, options.outliers is not False, pool)
 
     others = list(design.comparisons.values())
@@ -102,7 +102,7 @@ def fit(experiment: Experiment, options: Options, pool: Pool) -> Outcome:
         _learned(model, structure, found, power),
         (*families.family_notes(design, options, patterns), *_notes(structure, state["dropped"])),
         posteriors=posteriors,
-        library_sizes=experiment.library_sizes * factors,
+        library_sizes=sizes,
     )
 
 

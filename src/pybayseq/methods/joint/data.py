@@ -106,7 +106,7 @@ class Data:
         sets = self.membership if sets is None else sets
         count, tolerance = sets.max() + 1, 0.005 if self.given else 0.3
         out = Reduced(
-            np.empty((len(self), count, SLOTS, WIDTH)),
+            np.empty((len(self), count, SLOTS, WIDTH), np.float32),
             np.empty((len(self), *comparisons.shape, WIDTH)),
             np.empty((len(self), WIDTH)),
             np.zeros_like(self.cells.starts),
