@@ -27,6 +27,7 @@ from pybayseq.kernels.lanes import (
     Lanes,
     Vectors,
     aligned,
+    anywhere,
     double,
     lane,
     largest,
@@ -39,6 +40,7 @@ from pybayseq.kernels.lanes import (
 LEADING = 12  # patterns kept for each feature, besides no difference
 _RUNGS = np.array([1, 2, 0, 3, 4])  # the scales, commonest first, so that more terms are negligible
 _NEGLIGIBLE = 1e-4  # of the largest term
+_UNVISITED = 1e-3  # likewise, for all the states that one pass forward skips
 
 
 class Graph(NamedTuple):
@@ -64,16 +66,20 @@ def _backward(graph: Graph, values: Vectors, rest: Vectors) -> Lanes:
 
 @routine
 def _forward(
-    graph: Graph, values: Vectors, rest: Vectors, reached: Vectors, slopes: Vectors
+    graph: Graph, values: Vectors, rest: Vectors, least: Lanes, reached: Vectors, slopes: Vectors
 ) -> None:
-    """Add to `slopes` the derivative of `_backward`'s total in each value."""
+    """Add to `slopes` the derivative of `_backward`'s total in each value.
+
+    A state is skipped if the paths through it add less than `least` for each of its edges.
+    """
     for state in range(len(graph.starts)):
         reached[state] = 1 if state == 0 else 0
     for state in range(len(graph.starts) - 1):
-        here = reached[state]
-        for edge in range(graph.starts[state], graph.starts[state + 1]):
-            reached[graph.targets[edge]] += here * values[graph.sets[edge]]
-            slopes[graph.sets[edge]] += here * rest[graph.targets[edge]]
+        here, first, last = reached[state], graph.starts[state], graph.starts[state + 1]
+        if anywhere(here * rest[state] > least * (last - first)):
+            for edge in range(first, last):
+                reached[graph.targets[edge]] += here * values[graph.sets[edge]]
+                slopes[graph.sets[edge]] += here * rest[graph.targets[edge]]
 
 
 @kernel
@@ -82,7 +88,7 @@ def prior_shares(graph: Graph, weights: Floats, shares: Floats) -> Floats:
     states, totals = len(graph.starts), np.empty(WIDTH)
     rest = vectors(states)
     view(totals)[0] = _backward(graph, view(weights), rest)
-    _forward(graph, view(weights), rest, vectors(states), view(shares))
+    _forward(graph, view(weights), rest, splat(0), vectors(states), view(shares))
     for s in range(len(weights)):
         view(shares)[s] *= view(weights)[s] / view(totals)[0]
     return totals
@@ -186,7 +192,8 @@ def path_sums(
                             _copy_lane(values, index, best_values)
                             _copy_lane(rest, index, best_rest)
                     if top > _NEGLIGIBLE * best:
-                        _forward(graph, values, rest, reached, slopes)
+                        least = _UNVISITED * best / (len(graph.sets) * cell)
+                        _forward(graph, values, rest, least, reached, slopes)
                         for s in range(count):
                             shares[row, rung, s] += total(cell * slopes[s] * values[s])
                     if top <= last and top * top <= _NEGLIGIBLE * best * last:

@@ -151,18 +151,22 @@ def _graph(k: int, order: Sequence[int] | None) -> tuple[Sets, Graph, Floats]:
                     tuple(j for j in left[1:] if j not in others),
                 )
 
+    # States in this order share most of their sets with their neighbours, which suits the cache.
     start = tuple(range(k) if order is None else order)
     states = [
         start,
-        *sorted({left for _, left in moves(start)} | {()}, key=lambda left: (-len(left), left)),
+        *sorted(
+            {left for _, left in moves(start)} | {()},
+            key=lambda left: -sum(1 << k - j for j in left),
+        ),
     ]
     place = {left: i for i, left in enumerate(states)}
     edges = [list(moves(left)) for left in states[:-1]]
     sets, numbers = build_sets(sorted({members for part in edges for members, _ in part}), k)
     graph = Graph(
         np.cumsum([0, *map(len, edges)]),
-        np.array([numbers[members] for part in edges for members, _ in part]),
-        np.array([place[left] for part in edges for _, left in part]),
+        np.array([numbers[members] for part in edges for members, _ in part], np.uint32),
+        np.array([place[left] for part in edges for _, left in part], np.uint32),
     )
     return (
         sets,

@@ -47,7 +47,7 @@ def learn_weights(
 
     def solve(alike: float, start: Weights | None) -> Weights:
         if count > 1 or fixed is not None:
-            return _product_weights(mixture, count, components, alike, fixed)
+            return _product_weights(mixture, count, components, alike, fixed, start)
         first = start and np.append(start.patterns[0], start.patterns[1] * start.sizes)
         weights, fit = mixture.newton(np.append(alike, [1 / components] * components), first)
         return Weights(
@@ -68,11 +68,17 @@ def choose_sizes(learn: Callable[[Ints], Weights], components: int, features: fl
 
 
 def _product_weights(
-    mixture: Mixture, count: int, components: int, alike: float, fixed: Floats | None
+    mixture: Mixture,
+    count: int,
+    components: int,
+    alike: float,
+    fixed: Floats | None,
+    start: Weights | None,
 ) -> Weights:
     """By EM on three distributions: a difference or none, then its pattern, and its component.
 
-    Each pattern has one pseudo-feature, and the components share one.
+    Each pattern has one pseudo-feature, and the components share one. A first fit, which has no
+    `start` and learns the patterns' weights, need only be rough.
     """
     extra = np.concatenate([[alike, 1], np.ones(count), np.full(components, 1 / components)])
     starts, lengths = np.array([0, 2, 2 + count]), [2, count, components]
@@ -93,5 +99,10 @@ def _product_weights(
         counts = np.concatenate([[expected[0], table.sum()], table.sum(axis=1), table.sum(axis=0)])
         return shares(counts + extra), objective + extra @ np.log(weights)
 
-    best = unpack(maximize(step, shares(np.ones(len(extra))), 1e-7))
+    first = np.ones(len(extra))
+    if start:
+        first = np.concatenate(
+            [[start.patterns[0], 1 - start.patterns[0]], start.patterns[1:], start.sizes]
+        )
+    best = unpack(maximize(step, shares(first), 1e-7 if start or fixed is not None else 1e-4))
     return Weights(*best, expect(*best)[1])
