@@ -8,9 +8,12 @@ from pybayseq.kernels.lanes import (
     WIDTH,
     aligned,
     anywhere,
+    double,
     gather,
     largest,
     scatter,
+    single,
+    single_vectors,
     splat,
     total,
     view,
@@ -51,6 +54,24 @@ def test_logs_and_gamma_are_precise_from_tiny_to_huge():
     np.testing.assert_allclose(log1p, np.log1p(x), rtol=1e-15)
     np.testing.assert_allclose(lgamma, special.gammaln(x), rtol=1e-14, atol=1e-12)
     np.testing.assert_allclose(rising, np.log1p(1 / x) + np.log1p(2 / x), atol=1e-12)
+
+
+@kernel
+def single_functions(x, out):
+    scratch = single_vectors(1)
+    for i in range(len(x) // WIDTH):
+        scratch[0] = single(view(x)[i])
+        view(out[0])[i] = double(elementary.rough_exp(scratch[0]))
+        view(out[1])[i] = double(elementary.log(scratch[0]))
+        view(out[2])[i] = double(elementary.log_given(1 + scratch[0], scratch[0]))
+
+
+def test_singles_have_six_digits_and_their_exp_never_vanishes():
+    x = np.append(np.linspace(-200, 80, 1600), np.geomspace(1e-30, 1e30, 1600))
+    x, out = x.astype(np.float32).astype(float), np.empty((3, len(x)))
+    single_functions(x, out)
+    np.testing.assert_allclose(out[0], np.exp(x.clip(-70, 88)), rtol=1e-6)
+    np.testing.assert_allclose(out[1:, x > 0], [np.log(x[x > 0]), np.log1p(x[x > 0])], rtol=1e-6)
 
 
 @kernel

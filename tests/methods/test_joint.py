@@ -250,3 +250,12 @@ def test_faint_controls_draw_a_warning():
 def test_a_level_is_a_probability():
     with pytest.raises(InputError, match="fdr must be a number from 0 to 1"):
         fit(*datasets.experiment()[:2]).top(fdr=5)
+
+
+def test_on_off_features_of_huge_counts_in_many_groups():
+    rng, groups = np.random.default_rng(0), np.repeat(np.arange(8), 2)
+    values = datasets.draw(rng, np.exp(rng.uniform(3, 25, (300, 1))) * np.ones(16), 0.001)
+    values[:60, groups == 0] = 0
+    result = fit(*datasets.labelled(values, groups))
+    assert (result.table["pattern"][:60] == "A|B=C=D=E=F=G=H").all()
+    assert result.table["prob_pattern"].between(0, 1).all()

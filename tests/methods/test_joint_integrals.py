@@ -194,6 +194,13 @@ def test_many_groups(replicates, median, level):
     )
 
 
+@pytest.mark.parametrize("groups", [3, 4, 5])
+def test_a_group_of_zeros_beside_counts_of_1e7(groups):
+    model, weights = make_model([2] * groups, 0.1, np.log(1e7), rows=6, spread=0.5)
+    found = pattern_posteriors(model, weights, np.arange(-22, 30, 0.12))
+    np.testing.assert_allclose(*found, atol=0.01)
+
+
 @pytest.mark.parametrize(("median", "level"), [(0.03, 1.5), (0.5, 3.0)])
 def test_three_groups_with_the_usual_dip(median, level):
     model, weights = make_model((3, 2, 3), median, level, rows=4)

@@ -26,14 +26,18 @@ class _Format(NamedTuple):
     root_half: int
     """The bits of sqrt(1 / 2)."""
     lowest: float
-    """exp is 0 below this. Singles stop well short of their subnormals, which are very slow."""
     highest: float
+    floor: float
+    """What exp gives below `lowest`."""
 
 
 _DOUBLES = _Format(
-    ir.VectorType(ir.IntType(64), WIDTH), 52, 1023, 0x3FE6A09E667F3BCD, -708.0, 709.0
+    ir.VectorType(ir.IntType(64), WIDTH), 52, 1023, 0x3FE6A09E667F3BCD, -708.0, 709.0, 0.0
 )
-_SINGLES = _Format(ir.VectorType(ir.IntType(32), WIDTH), 23, 127, 0x3F3504F3, -70.0, 88.0)
+# A density in singles must not vanish, nor come near the subnormals, which are very slow.
+_SINGLES = _Format(
+    ir.VectorType(ir.IntType(32), WIDTH), 23, 127, 0x3F3504F3, -70.0, 88.0, math.exp(-70)
+)
 
 
 def _format(x: Any) -> _Format:
@@ -68,10 +72,9 @@ def _exp(builder: Any, x: Any, series: Sequence[float], log2: Sequence[float]) -
         r = _fma(builder, k, constant(-part, x), r)
     bits = builder.bitcast(rounded, form.integers)
     power = builder.bitcast(builder.shl(bits, constant(form.digits, bits)), x.type)
+    value = builder.fmul(_polynomial(builder, r, series), power)
     low = builder.fcmp_ordered("<", x, constant(form.lowest, x))
-    return builder.select(
-        low, constant(0.0, x), builder.fmul(_polynomial(builder, r, series), power)
-    )
+    return builder.select(low, constant(form.floor, x), value)
 
 
 @primitive(DOUBLE, DOUBLE)
@@ -84,7 +87,8 @@ def exp(builder: Any, x: Any) -> Any:
 def rough_exp(builder: Any, x: Any) -> Any:
     """As `exp`, to a relative 2e-7: for terms of a sum that no large factor multiplies.
 
-    The series is a quintic, fitted by least squares at Chebyshev's nodes.
+    The series is a quintic, fitted by least squares at Chebyshev's nodes. Singles stop at e^-70
+    and e^88.
     """
     r = math.log(2) / 2 * np.cos(np.pi * (np.arange(64) + 0.5) / 64)
     series = np.linalg.lstsq(r[:, None] ** np.arange(1, 6) / np.exp(r)[:, None], -np.expm1(-r))[0]
@@ -93,7 +97,7 @@ def rough_exp(builder: Any, x: Any) -> Any:
 
 def _log(builder: Any, x: Any, terms: int, less_one: Any = None) -> Any:
     """k log 2 + 2 atanh((m - 1) / (m + 1)), where x = 2^k m and m is within sqrt(2) of 1."""
-    integers, digits, bias, root_half, _, _ = form = _format(x)
+    integers, digits, bias, root_half, *_ = form = _format(x)
     bits = builder.bitcast(x, integers)
     # The exponent keeps its bias, because AVX2 has no shift that extends the sign.
     lifted = builder.add(bits, constant((bias << digits) - root_half, bits))

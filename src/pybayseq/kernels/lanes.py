@@ -166,9 +166,15 @@ def single(builder: Any, x: Any) -> Any:
     return builder.fptrunc(x, SINGLE.ir)
 
 
-@primitive(DOUBLE, SINGLE)
+@primitive(DOUBLE, LANES)
 def double(builder: Any, x: Any) -> Any:
     return builder.fpext(x, DOUBLE.ir)
+
+
+@primitive(LANES, DOUBLE, LANES)
+def rounded(builder: Any, x: Any, like: Any) -> Any:
+    """`x` in the precision of `like`."""
+    return builder.fptrunc(x, like.type)
 
 
 @primitive(DOUBLE)
@@ -284,8 +290,14 @@ def vectors(count: int) -> Vectors:
 
 
 @allocating
+def vectors_of(kind: Any, count: int) -> Vectors:
+    """As `vectors`, of `np.float32` or `np.float64`."""
+    return view(aligned(count * WIDTH).view(kind))
+
+
+@allocating
 def single_vectors(count: int) -> Vectors:
-    return view(aligned(count * WIDTH // 2).view(np.float32))
+    return vectors_of(np.float32, count)
 
 
 @inline

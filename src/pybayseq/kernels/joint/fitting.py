@@ -8,7 +8,7 @@ from pybayseq.arrays import Floats, Ints
 from pybayseq.kernels.elementary import rough_exp
 from pybayseq.kernels.jit import allocating, inline
 from pybayseq.kernels.joint.newton import Covariates, State, newton_step
-from pybayseq.kernels.lanes import Lanes, Vectors, anywhere, short_loops, splat, vectors, view
+from pybayseq.kernels.lanes import Lanes, Vectors, anywhere, rounded, short_loops, vectors_of, view
 
 _STEPS = 40
 
@@ -40,7 +40,11 @@ class Fit(NamedTuple):
 @allocating
 def fit_space(covariates: Covariates, m: int) -> Fit:
     """For m sets."""
-    p, padded = covariates.values.shape
+    (p, padded), kind = covariates.values.shape, covariates.values.dtype
+
+    def vectors(count: int) -> Vectors:
+        return vectors_of(kind, count)
+
     scale, rate, coefficients, ridge = vectors(padded), vectors(m), vectors(p), vectors(p)
     variance, leverage, factor = vectors(m), vectors(m * p), vectors(p * p)
     scratch = vectors(m), vectors(p), vectors(padded), vectors(padded)
@@ -53,7 +57,7 @@ def fit_space(covariates: Covariates, m: int) -> Fit:
 def _rescale(x: Floats, n: int, base: Vectors, scale: Vectors, coefficients: Vectors) -> None:
     short_loops()
     for i in range(0, n, 4):  # four samples for each load of a coefficient
-        e0, e1, e2, e3 = splat(0), splat(0), splat(0), splat(0)
+        e0, e1, e2, e3 = 0.0, 0.0, 0.0, 0.0
         for c in range(len(x)):
             e0, e1 = e0 + x[c, i] * coefficients[c], e1 + x[c, i + 1] * coefficients[c]
             e2, e3 = e2 + x[c, i + 2] * coefficients[c], e3 + x[c, i + 3] * coefficients[c]
@@ -68,7 +72,7 @@ def fit_row(
     row: int,
     covariates: Covariates,
     sets: Ints,
-    dispersion: Lanes,
+    dispersions: Lanes,
     offsets: Floats,
     tolerance: float,
     fit: Fit,
@@ -79,13 +83,14 @@ def fit_row(
     used, scale, rate, coefficients = state.sets, state.scale, state.rate, state.coefficients
     y, sizes = cells.counts[row], cells.sizes[min(row, len(cells.sizes) - 1)]
     p, n, m = len(covariates.values), len(y), len(count)
+    dispersion = rounded(dispersions, rate[0])
     dropped, r = cells.dropped[row], 1 / dispersion
     for q in range(m):
         count[q], rate[q] = 0, 0
     for i in range(n):
         base[i] = scale[i] = dispersion * sizes[i]
         if len(offsets):
-            base[i] = scale[i] = base[i] * rough_exp(view(offsets)[row * n + i])
+            base[i] = scale[i] = base[i] * rough_exp(rounded(view(offsets)[row * n + i], r))
         count[sets[i]] += y[i] if i != dropped else 0
     reads, fewest = 1e-9, np.inf
     for q in range(m):

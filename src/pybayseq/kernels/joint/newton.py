@@ -1,14 +1,15 @@
 """Newton's method for one feature's log rates, one to a set, and its covariates' coefficients.
 
 The rates' block of the information is diagonal, so only its p x p Schur complement is factored.
+The fit is in the precision of the covariates' values.
 """
 
 from typing import NamedTuple
 
-from pybayseq.arrays import Floats, Ints
+from pybayseq.arrays import Array, Floats, Ints
 from pybayseq.kernels.elementary import rough_exp
 from pybayseq.kernels.jit import inline, routine
-from pybayseq.kernels.lanes import Lanes, Vectors, maximum, short_loops, splat, sqrt
+from pybayseq.kernels.lanes import Lanes, Vectors, maximum, short_loops, sqrt
 
 _LONGEST_STEP = 1.5  # on a logistic curve, steps over 2.2 can diverge
 
@@ -16,7 +17,7 @@ _LONGEST_STEP = 1.5  # on a logistic curve, steps over 2.2 can diverge
 class Covariates(NamedTuple):
     """Their coefficients are Normal about 0, with the two precisions summed."""
 
-    values: Floats
+    values: Array
     """p x samples, with zeros up to a multiple of 16 samples."""
     precision: Floats
     """p x p."""
@@ -67,7 +68,7 @@ def newton_step(y: Floats, covariates: Covariates, m: int, r: Lanes, state: Stat
     score, gradient, pull, weight = state[8:]
     p = len(x)
     for q in range(m):
-        score[q], variance[q] = 0, 1e-100
+        score[q], variance[q] = 0, 1e-30
         for c in range(p):
             cross[q * p + c] = 0
     for i in range(len(y)):
@@ -100,14 +101,14 @@ def newton_step(y: Floats, covariates: Covariates, m: int, r: Lanes, state: Stat
                 if sets[i] == sets[i + 1] == sets[i + 2] == sets[i + 3] >= 0:
                     cross[sets[i] * p + c] += (w0 + w1) + (w2 + w3)
                 else:
-                    run = splat(0)
+                    run = 0.0
                     for j in range(i, i + 4):
                         run += x[c, j] * weight[j]
                         if sets[j] >= 0 and (j == i + 3 or sets[j] != sets[j + 1]):
-                            cross[sets[j] * p + c], run = cross[sets[j] * p + c] + run, splat(0)
+                            cross[sets[j] * p + c], run = cross[sets[j] * p + c] + run, 0.0
         gradient[c] = slope
 
-    gain, longest = splat(0), splat(_LONGEST_STEP)
+    gain, longest = 0.0, _LONGEST_STEP
     for q in range(m):
         variance[q] = 1 / variance[q]
         gain += score[q] * score[q] * variance[q]

@@ -17,6 +17,7 @@ from pybayseq.kernels.lanes import (
     largest,
     maximum,
     minimum,
+    rounded,
     short_loops,
     single,
     splat,
@@ -46,13 +47,16 @@ def _unseen(x: Floats, sets: Ints, dropped: int, q: int, r: Lanes, state: State)
     p, fall, expected, height = len(x), splat(0), splat(0), splat(0)
     for i in range(len(sets)):
         if sets[i] == q and i != dropped:
-            fall, expected = fall + r, expected + r * state.scale[i]
-    rate, state.variance[q] = curves.FAR_SIDE / expected, 1 / fall
+            fall, expected = fall + r, expected + r * double(state.scale[i])
+    rate, state.variance[q] = curves.FAR_SIDE / expected, rounded(1 / fall, state.rate[q])
     for i in range(len(sets)):
         if sets[i] == q and i != dropped:
-            height -= r * log1p(rate * state.scale[i])
+            odds = rate * double(state.scale[i])
+            height -= r * log1p(odds)
             for c in range(p):
-                state.leverage[q * p + c] += x[c, i] / curves.FAR_SIDE * r * rate * state.scale[i]
+                state.leverage[q * p + c] += x[c, i] * rounded(
+                    r * odds / curves.FAR_SIDE, state.rate[q]
+                )
     return curves.unseen_curve(single(fall), single(rate), single(height))
 
 
@@ -64,7 +68,7 @@ def matched(
     score, low, high, mass, product = splat(0), splat(0), splat(0), splat(0), splat(1)
     for i in range(len(y)):
         if sets[i] == q:
-            odds = rate * scale[i]
+            odds = rate * double(scale[i])
             rest = 1 / (1 + odds)
             weight = (y[i] + r) * odds * rest * rest
             score += (y[i] - r * odds) * rest
@@ -94,13 +98,13 @@ def laplace(covariates: Covariates, state: State) -> Lanes:
     coefficients, factor = state.coefficients, state.factor
     for c in range(p):
         pull = state.ridge[c]
-        product *= factor[c * p + c] * factor[c * p + c] * where(pull > 0, pull, 1)
+        product *= double(factor[c * p + c] * factor[c * p + c] * where(pull > 0, pull, 1))
         if c % 8 == 7 or c == p - 1:
             result, product = result + rough_log(product), splat(1)
         pull *= coefficients[c]
         for d in range(p):
             pull += covariates.precision[c, d] * coefficients[d]
-        result -= pull * coefficients[c]
+        result -= double(pull * coefficients[c])
     return result / 2
 
 
@@ -117,20 +121,20 @@ def _precisions_kept(
     short_loops()
     p, m, own, whole, moved = len(x.values), len(compared), splat(0), splat(0), 0.0
     for j, q in enumerate(compared):
-        out[at + j], own, moved = 0, own + state.variance[q], moved + drift[q]
+        out[at + j], own, moved = 0, own + double(state.variance[q]), moved + drift[q]
     for c in range(p):
-        mean = splat(0)
+        mean = 0.0
         for q in compared:
             mean += state.leverage[q * p + c] * (1 / m)
         for j, q in enumerate(compared):
-            square = (state.leverage[q * p + c] - mean) * (state.leverage[q * p + c] - mean)
+            square = double((state.leverage[q * p + c] - mean) * (state.leverage[q * p + c] - mean))
             out[at + j], whole = out[at + j] + square, whole + square
     for j, q in enumerate(compared):
         if m == 2:
             out[at + j] = own / (own + whole * (m / (m - 1)) + moved * unit)
         else:
             extra = (m * out[at + j] - whole * (1 / (m - 1))) * (1 / (m - 2)) + drift[q] * unit
-            out[at + j] = 1 / maximum(1 + extra / state.variance[q], 0.1)
+            out[at + j] = 1 / maximum(1 + extra / double(state.variance[q]), 0.1)
 
 
 @kernel
@@ -163,7 +167,7 @@ def reduce_rows(
         value = laplace(covariates, state) if valued else splat(0)
         for q in range(m):
             if count[q] > 0:
-                curve, mass = matched(y, used, q, r, rate[q], scale, valued)
+                curve, mass = matched(y, used, q, r, double(rate[q]), scale, valued)
             else:
                 curve, mass = _unseen(covariates.values, sets, dropped, q, r, state), splat(0)
             curves.store(results, row * m + q, curve)
@@ -179,4 +183,4 @@ def reduce_rows(
             best = where(value == largest(value), 1, 0)
             best /= total(best)
             for c in range(p):
-                out.starts[row, c] = total(best * coefficients[c] * shrinkage[c])
+                out.starts[row, c] = total(best * double(coefficients[c] * shrinkage[c]))

@@ -217,17 +217,27 @@ def _match_cumulants(
 
 @routine
 def _blur_edge(curve: Curve, scale: float, levels: Vectors, start: int, stop: int) -> None:
-    """A set of zeros has a flat side and no cumulants; it takes the trapezoid rule, to 4 s."""
-    step = 1.5 * min(scale, 1.0)
-    half, ratio, fading = round(4 * scale / step), math.exp(step), math.exp(-((step / scale) ** 2))
-    first = math.exp(-0.5 * (half * step / scale) ** 2) * step / (scale * math.sqrt(2 * math.pi))
+    """A set of zeros has a flat side and no cumulants; it takes the trapezoid rule.
+
+    That spans 4 s either side of the integrand's peak, which is drawn towards the curve's edge.
+    """
+    step, edge = 1.5 * min(scale, 1.0), curves.location(curve)[0]
+    half, ratio, height = (
+        round(4 * scale / step),
+        math.exp(step),
+        step / scale / math.sqrt(2 * math.pi),
+    )
     for node in range(start, stop):
-        odds, value = curve.scale * rough_exp(levels[node] - half * step), single(0)
-        weight, growth = first, fading ** (0.5 - half)
+        drawn = minimum(maximum(levels[node] - edge, 0), curve.fall * scale * scale) + half * step
+        odds, z, value = (
+            curve.scale * rough_exp(levels[node] - drawn),
+            drawn * (1 / scale),
+            single(0),
+        )
         for _ in range(2 * half + 1):
-            value += weight * rough_exp(-curve.fall * log1p(odds))
-            odds, weight, growth = odds * ratio, weight * growth, growth * fading
-        levels[node] = value
+            value += rough_exp(-0.5 * z * z - curve.fall * log1p(odds))
+            odds, z = odds * ratio, z - step / scale
+        levels[node] = value * height
 
 
 @routine

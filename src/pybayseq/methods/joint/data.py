@@ -100,9 +100,11 @@ class Data:
 
         `comparisons` are between groups, so they do not go with `sets`. The last Newton step gains
         less than the tolerance, and leaves about its square to gain. The user's covariates, with
-        their wide prior, need the tighter one.
+        their wide prior, need the tighter one, and double precision too.
         """
         covariates = self.covariates if sets is None else self.drifting
+        if not self.given:
+            covariates = covariates._replace(values=covariates.values.astype(np.float32))
         sets = self.membership if sets is None else sets
         count, tolerance = sets.max() + 1, 0.005 if self.given else 0.3
         out = Reduced(
