@@ -22,25 +22,27 @@ def likelihoods(model, row, patterns, samples=1024):
     y, sizes = data.cells.counts[0, used], data.cells.sizes[0, used]
     values, precision, relative = data.drifting
     weights = [np.interp(data.abundance[0], prior.knots, x) for x in np.log(prior.weights.T)]
-    logs, dips = np.empty((2, len(patterns), len(SCALES), len(GRID)))
+    grid = np.linspace(GRID[0], GRID[-1], max(len(GRID), int(10 * np.sqrt(len(y)))))
+    weights = np.interp(grid, GRID, weights)
+    logs, dips = np.empty((2, len(patterns), len(SCALES), len(grid)))
     for i, pattern in enumerate(patterns):
         m, p = pattern.max() + 1, len(values)
         x = np.hstack([np.eye(m)[pattern[data.membership[used]]], values.T[used]])
         for c, scale in enumerate(SCALES if m > 1 else SCALES[:1]):
             # The sets' levels share a flat prior, so only their differences have a precision.
-            whole = np.zeros((len(GRID), m + p, m + p))
+            whole = np.zeros((len(grid), m + p, m + p))
             whole[:, :m, :m] = (np.eye(m) - 1 / m) * 2 / scale**2
-            whole[:, m:, m:] = precision + np.diag(relative) * (1 + np.exp(-GRID))[:, None, None]
+            whole[:, m:, m:] = precision + np.diag(relative) * (1 + np.exp(-grid))[:, None, None]
             norm = np.linalg.slogdet(whole[:, m:, m:])[1] / 2 + weights - np.log(m) / 2
             norm -= (m - 1) * np.log(scale * np.sqrt(np.pi))
-            logs[i, c:], dips[i, c:] = _integrate(y, sizes, x, whole, norm, m, scale, samples)
+            logs[i, c:], dips[i, c:] = _integrate(y, sizes, x, grid, whole, norm, m, scale, samples)
     plain = np.exp(logs - logs.max())
     return np.hstack([plain.sum(axis=2), (plain * dips).sum(axis=2)])
 
 
-def _integrate(y, sizes, x, precision, norm, m, scale, samples):
+def _integrate(y, sizes, x, grid, precision, norm, m, scale, samples):
     """At each dispersion: the log likelihood, and the mean of the dips' factor."""
-    r, dimensions = np.exp(-GRID)[:, None, None], x.shape[1]
+    r, dimensions = np.exp(-grid)[:, None, None], x.shape[1]
 
     def log_posterior(at, points):
         odds = points @ x.T + np.log(sizes / r[at])
@@ -49,7 +51,7 @@ def _integrate(y, sizes, x, precision, norm, m, scale, samples):
         square = (points @ precision[at] * points).sum(axis=2)
         return (logs + constant).sum(axis=2) - square / 2 + norm[at, None]
 
-    peak = np.zeros((len(GRID), 1, dimensions))
+    peak = np.zeros((len(grid), 1, dimensions))
     peak[..., :m] = np.log(y.sum() / sizes.sum())
     for _ in range(200):
         share = special.expit(peak @ x.T + np.log(sizes / r))
@@ -80,7 +82,7 @@ def _integrate(y, sizes, x, precision, norm, m, scale, samples):
     for a, b in combinations(range(m), 2):
         square = ((points[..., a] - points[..., b]) / scale) ** 2
         factors *= (1 - DEPTH * np.exp(-square * (DIP**-2 - 1) / 2)) / (1 - DEPTH * DIP)
-    logs, dips = np.full(len(GRID), -np.inf), np.zeros(len(GRID))
+    logs, dips = np.full(len(grid), -np.inf), np.zeros(len(grid))
     logs[at] = special.logsumexp(weights, axis=1)
     dips[at] = (shares[:, 0] * factors).sum(axis=1)
     return logs, dips

@@ -12,16 +12,20 @@ from pybayseq.kernels.joint.grids import LOG_DISPERSIONS, interpolate
 from pybayseq.kernels.lanes import (
     WIDTH,
     aligned,
+    double,
+    lane_numbers,
     largest,
     maximum,
+    single,
     splat,
     total,
     view,
+    where,
 )
 from pybayseq.kernels.rising import sum_rising
 
 _LOWEST, _HIGHEST = LOG_DISPERSIONS[0], LOG_DISPERSIONS[-1]
-_FLATTEN = 4  # nodes are even in this root of the posterior, so that they reach into its tails
+_FLATTEN, _FLATTEST = 4, 16  # cells are even in a root of the posterior, to reach into its tails
 
 
 class Prior(NamedTuple):
@@ -68,36 +72,66 @@ def log_evidence(prior: Prior, likelihoods: Floats, places: Floats, out: Floats)
         out[row] = peak + math.log(total(terms))
 
 
+@routine
+def _flatten(logs: Floats, peak: float, counts: Floats, roots: Floats, flat: Floats) -> float:
+    """Write the posterior's square root, and the density of cells; return the sum of that.
+
+    The further apart the counts, the less likely is any effect that explains them, and the further
+    up its tail a dispersion may do as well. So that side takes a higher root.
+    """
+    low, high, mass, moment = np.inf, 0.0, splat(0), splat(0)
+    for y in counts:
+        low, high = min(low, y), max(high, y)
+    upper = min(max(math.log((high + 1) / (low + 1)), _FLATTEN), _FLATTEST)
+    for chunk in range(len(logs) // WIDTH):
+        view(roots)[chunk] = root = double(rough_exp(single(view(logs)[chunk] - peak) * 0.5))
+        mass, moment = mass + root * root, moment + root * root * (chunk * WIDTH + lane_numbers())
+    middle, mass = total(moment) / total(mass), splat(0)
+    for chunk in range(len(logs) // WIDTH):
+        power = where(chunk * WIDTH + lane_numbers() > middle, 1 / upper, 1 / _FLATTEN)
+        view(flat)[chunk] = double(rough_exp(single((view(logs)[chunk] - peak) * power)))
+        mass += view(flat)[chunk]
+    return float(total(mass))
+
+
 @kernel
 def posterior_nodes(
-    prior: Prior, likelihoods: Floats, places: Floats, copies: int, nodes: Floats, weights: Floats
+    prior: Prior,
+    likelihoods: Floats,
+    places: Floats,
+    counts: Floats,
+    copies: int,
+    nodes: Floats,
+    weights: Floats,
 ) -> None:
     """Rows x 16 log dispersions and log weights: 16 / `copies` nodes, repeated side by side.
 
-    A node's weight is the mass nearest to it, which holds even if the posterior has two peaks.
+    A node's weight is the mass of its cell, which holds even if the posterior has two peaks. It
+    lies at the cell's mean under the posterior's square root. That suits both a pattern that leaves
+    the posterior as it is, and one whose likelihood rises as fast as the posterior falls.
     """
     size, count = prior.log_weights.shape[1], WIDTH // copies
-    logs, flat, at = aligned(size), aligned(size), np.empty(count)
+    logs, roots, flat, at = aligned(size), aligned(size), aligned(size), np.empty(count)
     for row in range(len(places)):
-        peak, mass = _log_posterior(prior, likelihoods[row], places[row], logs), splat(0)
-        for chunk in range(size // WIDTH):
-            view(flat)[chunk] = rough_exp((view(logs)[chunk] - peak) / _FLATTEN)
-            mass += view(flat)[chunk]
-        share, cell, passed = total(mass) / count, 0, 0.0
+        peak = _log_posterior(prior, likelihoods[row], places[row], logs)
+        share, cell, passed = _flatten(logs, peak, counts[row], roots, flat) / count, 0, 0.0
         for node in range(count):
             while passed + flat[cell] < (node + 0.5) * share:
                 passed, cell = passed + flat[cell], cell + 1
             at[node] = cell + ((node + 0.5) * share - passed) / flat[cell]
-        cell, passed = 0, 0.0  # `passed` is now the part of a cell that earlier nodes have taken
+        start = 0.0
         for node in range(count):
             end = (at[node] + at[node + 1]) / 2 if node < count - 1 else size - 1e-9
-            weight = -passed
-            while cell + 1 <= end:
-                weight, cell = weight + flat[cell] ** _FLATTEN, cell + 1
-            passed = (end - cell) * flat[cell] ** _FLATTEN
+            weight, mass, moment = 0.0, 0.0, 0.0
+            for cell in range(int(start), int(end) + 1):
+                left, right = max(start, cell), min(end, cell + 1)
+                part = (right - left) * roots[cell]
+                weight, mass = weight + part * roots[cell], mass + part
+                moment += part * (left + right - 1)
             for copy in range(node, WIDTH, count):
-                nodes[row, copy] = _LOWEST + (at[node] - 0.5) * ((_HIGHEST - _LOWEST) / (size - 1))
-                weights[row, copy] = weight + passed + 1e-100
+                nodes[row, copy] = _LOWEST + moment / mass * (_HIGHEST - _LOWEST) / (2 * size - 2)
+                weights[row, copy] = weight
+            start = end
         view(weights)[row] = log(view(weights)[row] / total(view(weights)[row]))
 
 

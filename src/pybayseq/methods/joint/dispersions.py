@@ -114,7 +114,13 @@ class DispersionPrior:
         """Rows x 16 log dispersions and log weights, for each row's posterior."""
         nodes, weights = np.empty_like(logs), np.empty_like(logs)
         kernels.posterior_nodes(
-            self._grid, logs, self._places(data.abundance), copies, nodes, weights
+            self._grid,
+            logs,
+            self._places(data.abundance),
+            data.cells.counts,
+            copies,
+            nodes,
+            weights,
         )
         return nodes, weights
 
