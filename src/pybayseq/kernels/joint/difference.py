@@ -40,6 +40,7 @@ MEAN, LOW, HIGH, UP, DOWN, BEYOND, SUMMARY = range(7)
 
 _NEAR = 0.45  # the fall in log likelihood at about one standard error from the peak
 _WIDEST = 2.0  # vague profiles are drawn towards a Normal prior with this standard deviation
+_VAGUE = 0.5  # a spread
 _REACH = 3.2  # in t: 12 standard errors
 COARSE = np.sinh(np.linspace(-_REACH, _REACH, WIDTH))
 _PER_COARSE = np.where(np.abs(COARSE) > 1, 1 / COARSE, 0)
@@ -83,6 +84,8 @@ def _place(a: Curve, b: Curve, weight: Lanes) -> tuple[float, float]:
     centre = total(weight * double(level_b - level_a))
     spread = 1 / math.sqrt(total(weight / double(variance_a + variance_b)) + _WIDEST**-2)
     centre -= min(max(centre * (spread / _WIDEST) ** 2, -spread), spread)
+    if spread > _VAGUE:  # then 0 may stay likely however far off it is, so reach beyond it
+        spread = max(spread, abs(centre) / COARSE[-2])
     # Far out, where interpolation is poorest, scale the grid to put a point on d = 0.
     # The points there are a factor of 1.6 apart, so a quarter either way is enough.
     to_zero = -centre / spread * view(_PER_COARSE)[0]

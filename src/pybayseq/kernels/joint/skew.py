@@ -16,7 +16,7 @@ from typing import NamedTuple
 import numpy as np
 
 from pybayseq.arrays import Floats
-from pybayseq.kernels.elementary import exp, log1p, rough_exp, rough_log
+from pybayseq.kernels.elementary import log1p, rough_exp, rough_log
 from pybayseq.kernels.jit import allocating, inline, routine
 from pybayseq.kernels.joint.curves import Curve
 from pybayseq.kernels.joint.newton import State, solve_lower
@@ -28,6 +28,7 @@ from pybayseq.kernels.lanes import (
     maximum,
     minimum,
     short_loops,
+    single,
     splat,
     sqrt,
     total,
@@ -93,15 +94,16 @@ def _squared_thirds(n: int, axes: int, fit: Whitened) -> Lanes:
 @inline
 def _split_count(count: Lanes, share: Lanes, third: Lanes) -> tuple[Lanes, Lanes]:
     """The log of that integral over a standard Normal's, and what the series makes of it."""
+    count = minimum(count, 1e3)  # more would change nothing but the rounding error
     skew = abs(third / share)  # a + b
     gap = sqrt(skew * skew + 4 * share / count)  # a - b
-    b, result = -2 * share / (count * (gap + skew)), splat(0)
+    b, result = -2 * share / (count * (gap + skew)), single(0)
     for i in range(len(_NODES)):
         z = _NODES[i]
-        split = b * z + log1p(b / gap * (1 - exp(minimum(gap * z, 300))))
+        split = b * z + log1p(b / gap * (1 - rough_exp(minimum(gap * z, 80))))
         result += _WEIGHTS[i] * rough_exp(-minimum((1 - share) * (z * z / 2) + count * split, 50))
     fourth = share * (skew * skew - 2 * share / count)
-    return rough_log(result), third * third * (5 / 24) - fourth * (1 / 8)
+    return double(rough_log(result)), double(third * third * (5 / 24) - fourth * (1 / 8))
 
 
 @routine
@@ -146,13 +148,15 @@ def laplace_error(x: Floats, n: int, state: State, level: Curve, fit: Whitened) 
         inverse = 1 / sqrt(_dot(effects, vaguest, effects, vaguest, p) + 1e-100)
         for c in range(p):
             sums[c] = effects[vaguest + c] * inverse
-        share, third = splat(1e-100), splat(0)
+        share, third = splat(1e-15), splat(0)
         for i in range(n):
             effect = _dot(effects, i * axes, sums, 0, p)
             share += weights[i] * effect * effect
             third += thirds[i] * effect * effect * effect
             for c in range(p):
                 effects[i * axes + c] -= effect * sums[c]
-        exact, own = _split_count(1 / state.variance[0], minimum(share, 1), third)
+        exact, own = _split_count(
+            single(1 / state.variance[0]), single(minimum(share, 1)), single(third)
+        )
         result, series = result + exact, series - own
     return result + series * damping

@@ -1,18 +1,21 @@
 """Refit two groups' profiles where the user's covariates are more than a second-order matter.
 
 One vector of fits, with a lane for each point at that point's typical dispersion, shows how far off
-the curves are. Where they missed by much, that varies with the dispersion, so all are fitted first.
+the curves are. Where they missed by much, that varies with the dispersion, so all are fitted first;
+and where no difference takes a wild dispersion, all are fitted exactly.
 """
 
 import numpy as np
 
-from pybayseq.arrays import Floats, Ints, row_sums
+from pybayseq.arrays import Bools, Floats, Ints, row_sums
 from pybayseq.kernels.joint.difference import AT_ZERO, CENTRE, COARSE, MISS, SPREAD
+from pybayseq.kernels.joint.grids import SCALES
 from pybayseq.kernels.lanes import WIDTH
 from pybayseq.methods.joint.data import Data
 
 _MENDED = 0.075  # rescaling mends a miss of 0.3 in a sharp profile, and 0.05 in a vague one
 _FAR_OFF = 0.6  # in the same units
+_WILD = 5.0  # a dispersion at which Laplace's error is uneven; less, as the curves miss by more
 _COLUMNS = np.array([AT_ZERO, *range(1, WIDTH)])  # the first point is far out, so 0 takes its lane
 
 
@@ -28,10 +31,15 @@ def refit(
     miss, spread = profiles[:, MISS], profiles[:, SPREAD]
     missed = miss * (spread + 0.25)
     unchecked = (1 - kept) * spread**2 + spread**4 / 20  # vague curves may be right only at 0
-    in_doubt = profiles[:, AT_ZERO] > -np.maximum(9, 5 * miss)
+    unlikely = (
+        profiles[:, CENTRE] / SCALES[-1]
+    ) ** 2 / 2  # the effect, under even the widest scale
+    in_doubt = profiles[:, AT_ZERO] > -np.maximum(9 + unlikely, 5 * miss)
     rows = np.flatnonzero((missed + unchecked > _MENDED) & in_doubt)
-    far_off = missed[rows] > _FAR_OFF
+    dispersions = np.exp(nodes[rows, guides[rows, WIDTH, 0].astype(int)])
+    far_off, wild = missed[rows] > _FAR_OFF, dispersions * np.sqrt(1 + missed[rows]) > _WILD
     _draw_in(profiles, rows[far_off & (spread[rows] > 1)])
+    far_off |= wild
 
     data, nodes, log_priors, old = data[rows], nodes[rows], log_priors[rows], profiles[rows, :WIDTH]
     points = profiles[rows, CENTRE, None] + profiles[rows, SPREAD, None] * COARSE
@@ -44,7 +52,9 @@ def refit(
 
     lanes, guessed = guides[rows[:, None], _COLUMNS].transpose(2, 0, 1)
     far = some, _ = np.nonzero(wanted & far_off[:, None])
-    new, lanes[far], typical = _fit_all(data[some], nodes[some], log_priors[some], points[far])
+    new, lanes[far], typical = _fit_all(
+        data[some], nodes[some], log_priors[some], points[far], wild[some]
+    )
     guessed[far] = typical - (new - old[far])
 
     chosen = np.arange(len(rows))[:, None], np.where(wanted, lanes, lanes[:, :1]).astype(int)
@@ -58,15 +68,18 @@ def refit(
 def _draw_in(profiles: Floats, rows: Ints) -> None:
     """Start these afresh nearer to 0: vague curves that are far off may not resolve the prior."""
     profiles[rows, CENTRE] -= (profiles[rows, CENTRE] / 2).clip(-4, 4)
-    profiles[rows, :WIDTH], profiles[rows, SPREAD] = 0, 1.2
+    profiles[rows, :WIDTH] = 0
+    profiles[rows, SPREAD] = np.maximum(np.abs(profiles[rows, CENTRE]) / COARSE[-2], 1.2)
 
 
 def _fit_all(
-    data: Data, nodes: Floats, log_priors: Floats, points: Floats
+    data: Data, nodes: Floats, log_priors: Floats, points: Floats, wild: Bools
 ) -> tuple[Floats, Ints, Floats]:
     """At one difference for each row: the log likelihood, and its guide's lane and value."""
     data = data.with_cells(sizes=data.cells.sizes * np.exp(np.outer(points, data.membership)))
-    values = data.alike(nodes) + log_priors
+    values = log_priors.copy()
+    values[~wild] += data[~wild].alike(nodes[~wild])
+    values[wild] += data[wild].shifted(nodes[wild])
     top = values.max(axis=1)
     terms = np.exp(values - top[:, None])
     sums = row_sums(terms)

@@ -131,7 +131,7 @@ class Data:
         sets = np.zeros_like(self.membership)
         return self.reduce(nodes, sets=sets, tilts=nodes).values
 
-    def shifted(self, nodes: Floats, offsets: Floats) -> Floats:
+    def shifted(self, nodes: Floats, offsets: Floats = _NO_OFFSETS) -> Floats:
         """As `alike` but more exact, with rows x samples x 16 added to the log sizes."""
         none = np.empty((0, 0), np.int64), nodes[:0]
         return latent_likelihoods(self.cells, self.drifting, *none, nodes, offsets)[0]
