@@ -206,11 +206,12 @@ def sqrt(builder: Any, x: Any) -> Any:
     return _call(builder, "sqrt", x.type, x)
 
 
-@primitive(types.float64, DOUBLE)
+@primitive(types.float64, LANES)
 def total(builder: Any, x: Any) -> Any:
     """The sum of the lanes."""
-    zero = ir.DoubleType()(-0.0)
-    return _call(builder, "vector.reduce.fadd", zero.type, zero, x, flags=("reassoc",))
+    zero = x.type.element(-0.0)
+    value = _call(builder, "vector.reduce.fadd", zero.type, zero, x, flags=("reassoc",))
+    return builder.fpext(value, ir.DoubleType())
 
 
 @primitive(types.float64, DOUBLE)

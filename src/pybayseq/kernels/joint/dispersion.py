@@ -5,10 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pybayseq.arrays import Floats, Ints
+from pybayseq.arrays import Array, Floats, Ints
 from pybayseq.kernels.elementary import log, rough_exp
 from pybayseq.kernels.jit import kernel, routine
-from pybayseq.kernels.joint.grids import LOG_DISPERSIONS, interpolate
+from pybayseq.kernels.joint.grids import FINE, LOG_DISPERSIONS, interpolate
 from pybayseq.kernels.lanes import (
     WIDTH,
     aligned,
@@ -19,6 +19,7 @@ from pybayseq.kernels.lanes import (
     single,
     splat,
     total,
+    vectors,
     view,
     where,
 )
@@ -136,13 +137,29 @@ def posterior_nodes(
 
 
 @kernel
-def expected_counts(likelihoods: Floats, repeats: Floats, ends: Ints, priors: Floats) -> Floats:
-    """Bins x 64: the posteriors from rows x 64 `likelihoods`, summed from each end to the next."""
+def fine_likelihoods(logs: Floats, interpolation: Floats) -> Array:
+    """Rows x 64 singles from rows x 16 logs: each over its row's peak, and at least e^-50."""
+    out, chunks = np.empty((len(logs), FINE), np.float32), FINE // WIDTH
+    values = vectors(chunks)
+    for row in range(len(logs)):
+        peak = splat(-np.inf)
+        for chunk in range(chunks):
+            values[chunk] = interpolate(logs[row], view(interpolation), chunks, chunk)
+            peak = maximum(peak, values[chunk])
+        top = largest(peak)
+        for chunk in range(chunks):
+            view(out)[row * chunks + chunk] = rough_exp(maximum(single(values[chunk] - top), -50))
+    return out
+
+
+@kernel
+def expected_counts(likelihoods: Array, repeats: Floats, ends: Ints, priors: Array) -> Array:
+    """Bins x 64: the posteriors from `fine_likelihoods`, summed from each end to the next."""
     out = np.empty_like(priors)
     table, weights, sums = view(likelihoods), view(priors), view(out)
     for at in range(0, 4 * len(priors), 4):
         w0, w1, w2, w3 = weights[at], weights[at + 1], weights[at + 2], weights[at + 3]
-        s0, s1, s2, s3 = splat(0), splat(0), splat(0), splat(0)
+        s0, s1, s2, s3 = single(0), single(0), single(0), single(0)
         for row in range(ends[at // 4], ends[at // 4 + 1]):
             a, b, c, d = table[4 * row], table[4 * row + 1], table[4 * row + 2], table[4 * row + 3]
             scale = repeats[row] / total((a * w0 + b * w1) + (c * w2 + d * w3))

@@ -14,7 +14,7 @@ from pybayseq.kernels.rising import rising_tables
 from pybayseq.methods.joint.data import Data
 
 GRID = np.linspace(LOG_DISPERSIONS[0], LOG_DISPERSIONS[-1], FINE)
-_LEARNED_FROM = 5000  # rows
+_LEARNED_FROM = 30_000  # rows; 5,000 would move the calls of a small experiment by several percent
 _ROWS_PER_KNOT, _MOST_KNOTS, _BINS_PER_KNOT = 300, 12, 6
 _SMOOTHING = 0.04  # standard deviation, in log dispersion, of the blur after each EM step
 _BORROWED = 20  # features' worth of its neighbours' distribution that each knot gets
@@ -71,9 +71,7 @@ class DispersionPrior:
         ends = np.linspace(0, len(levels), min(_BINS_PER_KNOT * count, len(levels)) + 1).astype(int)
         places = np.interp(levels[(ends[:-1] + ends[1:]) // 2], knots, np.arange(count))
         blends = np.maximum(1 - np.abs(places[:, None] - np.arange(count)), 0)
-        fine = logs @ lagrange(np.linspace(0, WIDTH - 1, FINE))
-        fine -= fine.max(axis=1, keepdims=True)
-        np.exp(np.maximum(fine, -200, out=fine), out=fine)
+        fine = kernels.fine_likelihoods(logs, lagrange(np.linspace(0, WIDTH - 1, FINE)))
         slowness = 1 + _SLOW_DF / df
         spill = _SMOOTHING**2 / slowness / (2 * (GRID[1] - GRID[0]) ** 2)
         blur = spill * (np.eye(FINE, k=1) + np.eye(FINE, k=-1))
@@ -81,7 +79,8 @@ class DispersionPrior:
         near = np.exp(-np.abs(np.subtract.outer(np.arange(count), np.arange(count))))
         weights = np.full((count, FINE), 1 / FINE)
         for _ in range(round(_ROUNDS * slowness)):
-            counts = blends.T @ kernels.expected_counts(fine, repeats, ends, blends @ weights)
+            priors = (blends @ weights).astype(np.float32)
+            counts = blends.T @ kernels.expected_counts(fine, repeats, ends, priors)
             counts += (_BORROWED * _shares(near @ counts) + 0.1 / FINE) / slowness
             shares = _shares(counts)
             weights = _shares((shares * (shares / weights) ** _STRIDE) @ blur)

@@ -1,7 +1,7 @@
 """Fit the likely patterns of three or more groups one by one, with their effects as covariates.
 
 The one fit that scores all patterns takes the groups' rates as independent, which covariates belie.
-A part is a pattern at two scales, since a vector holds 8 dispersions twice.
+A part is a pattern at as many scales as a vector holds `copies` of the dispersions.
 """
 
 import numpy as np
@@ -23,20 +23,21 @@ def refitted(
     patterns: Ints,
     components: Floats,
     priors: Floats,
+    copies: int,
 ) -> Floats:
     """`scores @ components`, with the likelier parts' probability shared out anew."""
     plain, dipped = components.reshape(2, -1)
     rungs = np.flatnonzero(plain + dipped)
-    pairs = np.split(rungs, range(2, len(rungs), 2))
+    pairs = np.split(rungs, range(copies, len(rungs), copies))
     inside = np.array([np.isin(range(len(SCALES)), pair) for pair in pairs])
     parts = scores @ (np.tile(inside, 2) * components).T
     parts[:, 0] = scores[:, 0, :1] * (np.arange(len(pairs)) == 0)  # no difference has no scale
     likely = _likely(parts * priors[:, None], trust, max(int(_BUDGET / model.data.cost), _FEWEST))
 
-    data, nodes, weights = model.nodes(rows, 2)
+    data, nodes, weights = model.nodes(rows, copies)
     weights -= data.reduce(nodes, tilts=weights).values
     row, pattern, pair = np.nonzero(likely)
-    lanes = np.array([np.resize(x, 2).repeat(WIDTH // 2) for x in pairs])[pair]
+    lanes = np.array([np.resize(x, copies).repeat(WIDTH // copies) for x in pairs])[pair]
     values, dips = data[row].patterned(nodes[row], patterns[pattern], SCALES[lanes])
     shares = (plain[lanes] + dipped[lanes] * dips) * inside.sum(axis=1)[pair, None]
     shares[pattern == 0] = 1

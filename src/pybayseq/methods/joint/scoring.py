@@ -19,6 +19,7 @@ from pybayseq.methods.pattern_columns import index_sets
 
 _FEW = 15  # patterns: all those of four groups
 _FAINT = 0.4  # the variance of the log rate of a group with two reads
+_FAR, _NO_TRUST = 7.0, 0.02  # groups a thousandfold apart; then every pattern is fitted again
 _LEAST_TRUST = 0.4  # where groups meet only through a control, log odds can be 2.5 times too large
 
 
@@ -57,11 +58,23 @@ class Scorer:
     def mix(self, block: slice, scores: Floats, components: Floats, priors: Floats) -> Floats:
         """Rows x patterns of likelihood, from `score`. The patterns' `priors` may be rough."""
         values = scores @ components
-        rough = np.flatnonzero(self._rough(block, scores, components, priors))
-        if len(rough):
-            rows, plan = rough + (block.start or 0), (self._patterns, components, priors)
-            values[rough] = refitted(self._model, rows, scores[rough], self._trust[rows], *plan)
+        wild = self._wild(block, values, priors)
+        for chosen, copies in (
+            (self._rough(block, scores, components, priors) & ~wild, 2),
+            (wild, 1),
+        ):
+            if chosen.any():
+                rows = np.flatnonzero(chosen) + (block.start or 0)
+                trust = np.where(wild[chosen], _NO_TRUST, self._trust[rows])
+                plan = trust, self._patterns, components, priors, copies
+                values[chosen] = refitted(self._model, rows, scores[chosen] + 1e-100, *plan)
         return values
+
+    def _wild(self, block: slice, values: Floats, priors: Floats) -> Bools:
+        """The rows whose groups are far apart, and yet may be alike, at a wild dispersion."""
+        far = np.ptp(self.levels[block, :, 0], axis=1) > _FAR
+        in_doubt = values[:, 0] * priors[0] > 1e-5 * (values @ priors)
+        return np.asarray(far & in_doubt & (len(self._patterns) <= _FEW))
 
     def _rough(self, block: slice, scores: Floats, components: Floats, priors: Floats) -> Bools:
         """The rows whose scores need more than one fit.

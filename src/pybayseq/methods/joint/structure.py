@@ -16,7 +16,9 @@ from pybayseq.methods.rows import Rows
 from pybayseq.model.design import Design
 
 _LEAST_MEAN = 10.0  # below it the log of a count is far from Gaussian
-_FEWEST_ROWS, _MOST_ROWS = 192, 5120
+_FEWEST_ROWS = 192
+# With few samples a subset of rows would move the calls by several percent, so take all or many.
+_ROWS, _CELLS = 5120, 250_000
 _MOST_DIRECTIONS, _MOST_GROUPS = 8, 12  # the cost of a fit grows as the square of their sum
 _LEAST_BIOLOGICAL = 0.15  # share of the variance between replicates
 _PRIOR_DF = 4  # of the trend, in a row's moderated variance
@@ -44,8 +46,8 @@ class Structure:
 
 def find_structure(rows: Rows, design: Design, *, sizes: bool, shared: bool) -> Structure:
     n, k, df = len(design.membership), len(design.groups), design.residual_df
-    means = rows.means * np.quantile(rows.sizes[:_MOST_ROWS], 0.25)
-    chosen = np.flatnonzero(means >= _LEAST_MEAN)[:_MOST_ROWS]
+    means = rows.means * np.quantile(rows.sizes[:_ROWS], 0.25)
+    chosen = np.flatnonzero(means >= _LEAST_MEAN)[: max(_ROWS, _CELLS // n)]
     chosen = chosen[: len(chosen) // WIDTH * WIDTH]
     if len(chosen) < _FEWEST_ROWS or not (sizes or shared):
         return Structure.of_sizes(np.zeros(n), k)
