@@ -20,7 +20,7 @@ from numba.core.typeconv import Conversion
 from numba.core.typing.templates import AbstractTemplate, infer_global
 from numba.extending import intrinsic, lower_builtin, lower_cast, models, register_model
 
-from pybayseq.arrays import Floats
+from pybayseq.arrays import Array, Floats
 from pybayseq.kernels.jit import allocating, inline
 
 WIDTH = 16
@@ -214,10 +214,11 @@ def total(builder: Any, x: Any) -> Any:
     return builder.fpext(value, ir.DoubleType())
 
 
-@primitive(types.float64, DOUBLE)
+@primitive(types.float64, LANES)
 def largest(builder: Any, x: Any) -> Any:
     """The largest of the lanes, none of which may be NaN."""
-    return _call(builder, "vector.reduce.fmax", ir.DoubleType(), x, flags=("nnan",))
+    value = _call(builder, "vector.reduce.fmax", x.type.element, x, flags=("nnan",))
+    return builder.fpext(value, ir.DoubleType())
 
 
 @primitive(types.float64, DOUBLE, types.intp)
@@ -272,7 +273,7 @@ def _view(typing_context: Any, array: Any) -> Any:
     return (_VectorsType(array.dtype)(array), emit) if usable else None
 
 
-view = cast("Callable[[Floats], Vectors]", intrinsic(_view))
+view = cast("Callable[[Array], Vectors]", intrinsic(_view))
 """A C-contiguous array as `Vectors`: item i is elements 16 i to 16 i + 15. Unchecked."""
 
 

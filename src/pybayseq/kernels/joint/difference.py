@@ -8,7 +8,7 @@ import math
 
 import numpy as np
 
-from pybayseq.arrays import Floats, Ints
+from pybayseq.arrays import Array, Floats, Ints
 from pybayseq.kernels.elementary import exp, log, rough_exp
 from pybayseq.kernels.jit import inline, kernel, routine
 from pybayseq.kernels.joint import curves
@@ -46,10 +46,11 @@ COARSE = np.sinh(np.linspace(-_REACH, _REACH, WIDTH))
 _PER_COARSE = np.where(np.abs(COARSE) > 1, 1 / COARSE, 0)
 _STEP = 2 * _REACH / FINE
 _T = (np.arange(FINE) + 0.5) * _STEP - _REACH
-_SINH, _CELL = np.sinh(_T), np.cosh(_T) * _STEP
+_SINH, _CELL = np.sinh(_T).astype(np.float32), (np.cosh(_T) * _STEP).astype(np.float32)
 _TO_FINE = lagrange((_T + _REACH) / (2 * _REACH) * (WIDTH - 1))
 _CHUNKS = FINE // WIDTH
 _PER_CELL = 1 / _CELL
+_FAINT = 1e-18  # two singles above this have a product that is not subnormal
 _HEIGHTS = 1 / np.concatenate([NORMALS * math.sqrt(2 * math.pi), HUMPS * math.gamma(6.5) / 6**6.5])
 _LONGEST_STEPS = np.concatenate([1.6 * NORMALS, 0.45 * HUMPS])  # that resolve each shape
 
@@ -166,46 +167,54 @@ def _shapes(d: Lanes, count: int, out: Vectors, at: int) -> None:
 
     Each is made by squaring a wider one.
     """
-    shape = exp(d * d * (-0.5 / NORMALS[-1] ** 2))
+    square = d * d
+    shape = rough_exp(maximum(square * (-0.5 / NORMALS[-1] ** 2), math.log(_FAINT)))
     for i in range(len(NORMALS) - 1, -1, -1):
         out[at + i] = shape
-        shape = where(shape > 1e-30, (shape * shape) * (shape * shape), 0)
+        shape = where(shape > _FAINT**0.25, shape, 0)
+        shape = (shape * shape) * (shape * shape)
     if count > len(NORMALS):
-        u = d * d * (1 / HUMPS[-1] ** 2)
+        u = square * (1 / HUMPS[-1] ** 2)
         shape = rough_exp(-u)
         for i in range(SHAPES - 1, len(NORMALS) - 1, -1):
-            shape = where(shape > 1e-20, shape, 0)
-            square = (u * shape) * (u * shape)
-            out[at + i], u, shape = square * square * square, 2 * u, shape * shape
+            shape = where(shape > _FAINT**0.5, shape, 0)
+            root = where(u * shape > _FAINT ** (1 / 6), u * shape, 0)
+            out[at + i], u, shape = (
+                (root * root * root) * (root * root * root),
+                2 * u,
+                shape * shape,
+            )
 
 
 @inline
-def _fine(profile: Floats, chunk: int, top: float) -> tuple[Lanes, Lanes, Lanes]:
-    """A vector of the fine grid: d, its mean sign, and the cell's likelihood over e^top."""
-    value = minimum(interpolate(profile, view(_TO_FINE), _CHUNKS, chunk) - top, 1)
+def _fine(profile: Floats, heights: Array, chunk: int) -> tuple[Lanes, Lanes, Lanes, Lanes]:
+    """A vector of the fine grid: d, its mean sign, the cell's width, and the log height there."""
     d = profile[CENTRE] + profile[SPREAD] * view(_SINH)[chunk]
     sign = minimum(maximum(d * view(_PER_CELL)[chunk] * (2 / profile[SPREAD]), -1), 1)
-    return d, sign, profile[SPREAD] * view(_CELL)[chunk] * rough_exp(maximum(value, -300))
+    height = minimum(interpolate(heights, view(_TO_FINE), _CHUNKS, chunk), 1)
+    return d, sign, profile[SPREAD] * view(_CELL)[chunk], height
 
 
 @kernel
 def shape_likelihoods(profile: Floats, alike: Floats, out: Floats) -> None:
     """The likelihood of no difference, and rows x 2 x shapes: their lower and upper halves."""
-    count = out.shape[2]
-    density, halves = vectors(_CHUNKS * SHAPES), vectors(2 * _CHUNKS)
+    count, heights = out.shape[2], np.empty(WIDTH, np.float32)
+    density, halves = single_vectors(_CHUNKS * SHAPES), single_vectors(2 * _CHUNKS)
     for row in range(len(out)):
         top = max(largest(view(profile[row])[0]), profile[row, AT_ZERO])
-        shrink = 1 / profile[row, STRETCH]
+        view(heights)[0], shrink = single(view(profile[row])[0] - top), 1 / profile[row, STRETCH]
         for chunk in range(_CHUNKS):
-            d, sign, mass = _fine(profile[row], chunk, top)
-            halves[chunk], halves[_CHUNKS + chunk] = mass * (1 - sign), mass * (1 + sign)
+            d, sign, width, height = _fine(profile[row], heights, chunk)
+            mass = width * rough_exp(height)
+            halves[chunk] = maximum(mass * (1 - sign), _FAINT)
+            halves[_CHUNKS + chunk] = maximum(mass * (1 + sign), _FAINT)
             _shapes(d * shrink, count, density, chunk * SHAPES)
         alike[row] = math.exp(max(profile[row, AT_ZERO] - top, -690))
         # A shape too narrow for the grid at zero sees a flat likelihood.
         step = shrink * _STEP * math.sqrt(profile[row, CENTRE] ** 2 + profile[row, SPREAD] ** 2)
         for half in range(2):
             for i in range(count):
-                terms = splat(0)
+                terms = single(0)
                 for chunk in range(_CHUNKS):
                     terms += halves[half * _CHUNKS + chunk] * density[chunk * SHAPES + i]
                 value = total(terms) * shrink * _HEIGHTS[i]
@@ -244,19 +253,21 @@ def summaries(
 
     The prior has these weights on the first shapes, and the share `rising` of its mass above zero.
     """
-    density, mass, count = vectors(SHAPES), aligned(FINE), len(weights)
+    density, mass, count = single_vectors(SHAPES), aligned(FINE), len(weights)
+    heights = np.empty(WIDTH, np.float32)
     for row in range(len(out)):
         centre, spread = profile[row, CENTRE], profile[row, SPREAD]
-        top, weight, moment = largest(view(profile[row])[0]), splat(0), splat(0)
+        logs, weight, moment = view(profile[row])[0], splat(0), splat(0)
+        view(heights)[0] = single(logs - largest(logs))
         for chunk in range(_CHUNKS):
-            d, sign, likelihood = _fine(profile[row], chunk, top)
+            d, sign, width, height = _fine(profile[row], heights, chunk)
             _shapes(d * (1 / profile[row, STRETCH]), count, density, 0)
-            prior = splat(1e-100)
+            prior = single(_FAINT)
             for i in range(count):
                 prior += weights[i] * _HEIGHTS[i] * density[i]
-            prior *= 1 + (2 * rising - 1) * sign
-            view(mass)[chunk] = likelihood * prior
-            weight, moment = weight + likelihood * prior, moment + likelihood * prior * d
+            prior *= width * (1 + (2 * rising - 1) * sign)
+            view(mass)[chunk] = terms = double(prior) * rough_exp(double(maximum(height, -300)))
+            weight, moment = weight + terms, moment + terms * double(d)
         whole, zero = total(weight), math.asinh(-centre / spread)
         out[row, MEAN] = total(moment) / whole
         out[row, LOW] = centre + spread * math.sinh(_quantile(mass, 0.025 * whole, 1))

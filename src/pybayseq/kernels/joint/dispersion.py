@@ -11,30 +11,28 @@ from pybayseq.kernels.jit import kernel, routine
 from pybayseq.kernels.joint.grids import FINE, LOG_DISPERSIONS, interpolate
 from pybayseq.kernels.lanes import (
     WIDTH,
-    aligned,
     double,
     lane_numbers,
     largest,
     maximum,
+    minimum,
     single,
-    splat,
     total,
-    vectors,
     view,
     where,
 )
 from pybayseq.kernels.rising import sum_rising
 
 _LOWEST, _HIGHEST = LOG_DISPERSIONS[0], LOG_DISPERSIONS[-1]
-_FLATTEN, _FLATTEST = 4, 16  # cells are even in a root of the posterior, to reach into its tails
+_FLATTEN, _FLATTEST = 4, 16  # nodes are even in a root of the posterior, to reach into its tails
 
 
 class Prior(NamedTuple):
-    """The prior of the log dispersion, on an even grid whose length is a multiple of 16."""
+    """The prior of the log dispersion in singles, on an even grid of a multiple of 16 points."""
 
-    log_weights: Floats
+    log_weights: Array
     """Knots of abundance x grid."""
-    interpolation: Floats
+    interpolation: Array
     """16 x grid: from `LOG_DISPERSIONS` to the grid."""
 
 
@@ -50,47 +48,69 @@ def size_terms(counts: Floats, dropped: Ints, table: Floats, out: Floats) -> Non
 
 
 @routine
-def _log_posterior(prior: Prior, likelihood: Floats, place: float, out: Floats) -> float:
-    """Write it up to a constant, and return its peak. `place` is the abundance, in knots."""
+def _refine(logs: Floats, interpolation: Array, scratch: Array, out: Array) -> float:
+    """Interpolate 16 log likelihoods, less the largest, which is returned."""
+    chunks, top = len(out) // WIDTH, largest(view(logs)[0])
+    view(scratch)[0] = single(view(logs)[0] - top)
+    for chunk in range(chunks):
+        view(out)[chunk] = interpolate(scratch, view(interpolation), chunks, chunk)
+    return float(top)
+
+
+@routine
+def _lower(logs: Array) -> float:
+    """Subtract the largest, and return it."""
+    peak = view(logs)[0]
+    for chunk in range(1, len(logs) // WIDTH):
+        peak = maximum(peak, view(logs)[chunk])
+    for chunk in range(len(logs) // WIDTH):
+        view(logs)[chunk] -= largest(peak)
+    return float(largest(peak))
+
+
+@routine
+def _log_posterior(
+    prior: Prior, likelihood: Floats, place: float, scratch: Array, out: Array
+) -> float:
+    """Write it less its peak, and return the peak. `place` is the abundance, in knots."""
     chunks, knot = len(out) // WIDTH, min(int(place), len(prior.log_weights) - 2)
-    weights, peak = view(prior.log_weights), splat(-np.inf)
+    weights, top = view(prior.log_weights), _refine(likelihood, prior.interpolation, scratch, out)
     for chunk in range(chunks):
         below, above = weights[knot * chunks + chunk], weights[(knot + 1) * chunks + chunk]
-        value = interpolate(likelihood, view(prior.interpolation), chunks, chunk)
-        value += below + (place - knot) * (above - below)
-        view(out)[chunk], peak = value, maximum(peak, value)
-    return float(largest(peak))
+        view(out)[chunk] += below + (place - knot) * (above - below)
+    return top + _lower(out)
 
 
 @kernel
 def log_evidence(prior: Prior, likelihoods: Floats, places: Floats, out: Floats) -> None:
     """Each row's likelihood, integrated over the prior."""
-    logs = aligned(prior.log_weights.shape[1])
+    logs, scratch = np.empty_like(prior.log_weights[0]), np.empty(WIDTH, np.float32)
     for row in range(len(out)):
-        peak, terms = _log_posterior(prior, likelihoods[row], places[row], logs), splat(0)
+        peak, terms = _log_posterior(prior, likelihoods[row], places[row], scratch, logs), single(0)
         for chunk in range(len(logs) // WIDTH):
-            terms += rough_exp(view(logs)[chunk] - peak)
+            terms += rough_exp(view(logs)[chunk])
         out[row] = peak + math.log(total(terms))
 
 
 @routine
-def _flatten(logs: Floats, peak: float, counts: Floats, roots: Floats, flat: Floats) -> float:
-    """Write the posterior's square root, and the density of cells; return the sum of that.
+def _flatten(logs: Array, counts: Floats, roots: Array, flat: Array) -> float:
+    """Write the posterior's square root, and the density of nodes; return the sum of that.
 
     The further apart the counts, the less likely is any effect that explains them, and the further
     up its tail a dispersion may do as well. So that side takes a higher root.
     """
-    low, high, mass, moment = np.inf, 0.0, splat(0), splat(0)
+    low, high, mass, moment = np.inf, 0.0, single(0), single(0)
     for y in counts:
         low, high = min(low, y), max(high, y)
     upper = min(max(math.log((high + 1) / (low + 1)), _FLATTEN), _FLATTEST)
     for chunk in range(len(logs) // WIDTH):
-        view(roots)[chunk] = root = double(rough_exp(single(view(logs)[chunk] - peak) * 0.5))
-        mass, moment = mass + root * root, moment + root * root * (chunk * WIDTH + lane_numbers())
-    middle, mass = total(moment) / total(mass), splat(0)
+        root = rough_exp(maximum(view(logs)[chunk] * 0.5, -35))
+        view(roots)[chunk], cells = root, chunk * WIDTH + single(lane_numbers())
+        mass, moment = mass + root * root, moment + root * root * cells
+    middle, mass = total(moment) / total(mass), single(0)
     for chunk in range(len(logs) // WIDTH):
         power = where(chunk * WIDTH + lane_numbers() > middle, 1 / upper, 1 / _FLATTEN)
-        view(flat)[chunk] = double(rough_exp(single((view(logs)[chunk] - peak) * power)))
+        view(flat)[chunk] = rough_exp(view(logs)[chunk] * single(power))
         mass += view(flat)[chunk]
     return float(total(mass))
 
@@ -107,48 +127,41 @@ def posterior_nodes(
 ) -> None:
     """Rows x 16 log dispersions and log weights: 16 / `copies` nodes, repeated side by side.
 
-    A node's weight is the mass of its cell, which holds even if the posterior has two peaks. It
-    lies at the cell's mean under the posterior's square root. That suits both a pattern that leaves
-    the posterior as it is, and one whose likelihood rises as fast as the posterior falls.
+    A node's weight is the mass of its stratum, which holds even if the posterior has two peaks. It
+    lies at the stratum's mean under the posterior's square root. That suits a pattern that leaves
+    the posterior as it is, and also one whose likelihood rises as fast as the posterior falls.
     """
     size, count = prior.log_weights.shape[1], WIDTH // copies
-    logs, roots, flat, at = aligned(size), aligned(size), aligned(size), np.empty(count)
+    logs, roots, flat = (
+        np.empty(size, np.float32),
+        np.empty(size, np.float32),
+        np.empty(size, np.float32),
+    )
+    strata = single(where(lane_numbers() < count, lane_numbers(), lane_numbers() - count))
     for row in range(len(places)):
-        peak = _log_posterior(prior, likelihoods[row], places[row], logs)
-        share, cell, passed = _flatten(logs, peak, counts[row], roots, flat) / count, 0, 0.0
-        for node in range(count):
-            while passed + flat[cell] < (node + 0.5) * share:
-                passed, cell = passed + flat[cell], cell + 1
-            at[node] = cell + ((node + 0.5) * share - passed) / flat[cell]
-        start = 0.0
-        for node in range(count):
-            end = (at[node] + at[node + 1]) / 2 if node < count - 1 else size - 1e-9
-            weight, mass, moment = 0.0, 0.0, 0.0
-            for cell in range(int(start), int(end) + 1):
-                left, right = max(start, cell), min(end, cell + 1)
-                part = (right - left) * roots[cell]
-                weight, mass = weight + part * roots[cell], mass + part
-                moment += part * (left + right - 1)
-            for copy in range(node, WIDTH, count):
-                nodes[row, copy] = _LOWEST + moment / mass * (_HIGHEST - _LOWEST) / (2 * size - 2)
-                weights[row, copy] = weight
-            start = end
-        view(weights)[row] = log(view(weights)[row] / total(view(weights)[row]))
+        _log_posterior(prior, likelihoods[row], places[row], roots, logs)
+        share = _flatten(logs, counts[row], roots, flat) / count
+        weight, mass, moment, start = single(0), single(0), single(0), strata * share
+        for cell in range(size):
+            inverse = np.float32(1) / flat[cell]
+            left = minimum(maximum(start * inverse, 0), 1)
+            right = minimum(maximum((start + share) * inverse, 0), 1)
+            part, start = (right - left) * roots[cell], start - flat[cell]
+            weight, mass = weight + part * roots[cell], mass + part
+            moment += part * (left + right + (2 * cell - 1))
+        view(nodes)[row] = _LOWEST + double(moment / mass) * ((_HIGHEST - _LOWEST) / (2 * size - 2))
+        view(weights)[row] = double(log(weight / total(weight)))
 
 
 @kernel
-def fine_likelihoods(logs: Floats, interpolation: Floats) -> Array:
+def fine_likelihoods(logs: Floats, interpolation: Array) -> Array:
     """Rows x 64 singles from rows x 16 logs: each over its row's peak, and at least e^-50."""
-    out, chunks = np.empty((len(logs), FINE), np.float32), FINE // WIDTH
-    values = vectors(chunks)
+    out, scratch = np.empty((len(logs), FINE), np.float32), np.empty(WIDTH, np.float32)
     for row in range(len(logs)):
-        peak = splat(-np.inf)
-        for chunk in range(chunks):
-            values[chunk] = interpolate(logs[row], view(interpolation), chunks, chunk)
-            peak = maximum(peak, values[chunk])
-        top = largest(peak)
-        for chunk in range(chunks):
-            view(out)[row * chunks + chunk] = rough_exp(maximum(single(values[chunk] - top), -50))
+        _refine(logs[row], interpolation, scratch, out[row])
+        _lower(out[row])
+    for chunk in range(out.size // WIDTH):
+        view(out)[chunk] = rough_exp(maximum(view(out)[chunk], -50))
     return out
 
 

@@ -2,17 +2,17 @@
 
 import numpy as np
 
-from pybayseq.arrays import Floats
+from pybayseq.arrays import Array, Floats
 from pybayseq.kernels.jit import inline
-from pybayseq.kernels.lanes import WIDTH, Lanes, Vectors, splat
+from pybayseq.kernels.lanes import WIDTH, Lanes, Vectors, single
 
 FINE = 4 * WIDTH
 
 
-def lagrange(positions: Floats, points: int = 6) -> Floats:
+def lagrange(positions: Floats, points: int = 6) -> Array:
     """16 x positions: weights that interpolate values at 0 ... 15 from the nearest few."""
     first = (np.floor(positions).astype(int) - (points - 1) // 2).clip(0, WIDTH - points)
-    weights = np.zeros((WIDTH, len(positions)))
+    weights = np.zeros((WIDTH, len(positions)), np.float32)
     for i in range(points):
         others = [(positions - first - j) / (i - j) for j in range(points) if j != i]
         weights[first + i, np.arange(len(positions))] = np.prod(others, axis=0)
@@ -20,9 +20,9 @@ def lagrange(positions: Floats, points: int = 6) -> Floats:
 
 
 @inline
-def interpolate(values: Floats, weights: Vectors, chunks: int, chunk: int) -> Lanes:
-    """One vector of `values @ weights`, where each row of weights is `chunks` vectors."""
-    even, odd = splat(0), splat(0)
+def interpolate(values: Array, weights: Vectors, chunks: int, chunk: int) -> Lanes:
+    """One vector of `values @ weights` in singles; each row of weights is `chunks` vectors."""
+    even, odd = single(0), single(0)
     for i in range(0, WIDTH, 2):
         even += values[i] * weights[i * chunks + chunk]
         odd += values[i + 1] * weights[(i + 1) * chunks + chunk]

@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from pybayseq.arrays import Floats, Ints, row_sums
+from pybayseq.arrays import Bools, Floats, Ints, row_sums
 from pybayseq.kernels.joint.curves import SLOTS
 from pybayseq.kernels.joint.fitting import Cells
 from pybayseq.kernels.joint.latent import latent_likelihoods
@@ -59,7 +59,7 @@ class Data:
     def __len__(self) -> int:
         return len(self.cells.counts)
 
-    def __getitem__(self, rows: slice | Ints) -> "Data":
+    def __getitem__(self, rows: slice | Ints | Bools) -> "Data":
         counts, sizes, dropped, starts = self.cells
         return self.with_cells(
             counts=counts[rows],

@@ -101,7 +101,7 @@ class DispersionPrior:
         size = max(FINE, WIDTH * int(np.ceil(np.ptp(GRID) / step / WIDTH)))
         grid = np.linspace(GRID[0], GRID[-1], size)
         logs = np.array([np.interp(grid, GRID, np.log(row * FINE / size)) for row in self.weights])
-        return kernels.Prior(logs, lagrange(np.linspace(0, WIDTH - 1, size)))
+        return kernels.Prior(logs.astype(np.float32), lagrange(np.linspace(0, WIDTH - 1, size)))
 
     def evidence(self, logs: Floats, levels: Floats) -> Floats:
         """Each row's log likelihood, integrated over the prior."""
