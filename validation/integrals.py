@@ -1,6 +1,6 @@
 """The posteriors of `joint` against importance sampling, as Markdown tables.
 
-    python -m validation.integrals [designs real]
+    python -m validation.integrals [designs extremes real]
 
 A cell is the median and the largest of the rows' errors, each in the row's worst pattern.
 """
@@ -8,6 +8,7 @@ A cell is the median and the largest of the rows' errors, each in the row's wors
 import sys
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import replace
+from itertools import product
 
 import numpy as np
 
@@ -26,6 +27,8 @@ DESIGNS = [
     *("01234 01234 01234", "01234 001 223 44", "01 01 01 01 01", "0123 00 11 22 33"),
 ]
 LEVELS = [1, 5, 50]
+SHAPES = [(2, 2), (2, 3), (2, 10), (2, 100), (3, 2), (3, 10), (3, 100), (4, 2)]
+COVARIATES = ["none", "even batch", "uneven batch", "slope"]
 REAL = [
     *(("pasilla", 2, ""), ("pasilla+type", 2, ""), ("arab", 2, ""), ("arab+batch", 2, "")),
     *(("mammary", 3, ""), ("mammary", 3, "01 01 01"), ("fission", 3, "")),
@@ -53,6 +56,27 @@ def designs():
     header = ["Design", *(f"Counts near {x}" for x in LEVELS), "A dip in every scale"]
     with ProcessPoolExecutor() as processes:
         print_table(header, processes.map(_design, DESIGNS))
+
+
+def _extreme(case):
+    (groups, replicates), covariate = case
+    samples = 2048 if groups * replicates < 8 else 512
+    models = (
+        brute.extreme_model(groups, replicates, covariate, x, [1, 1e3, 1e7]) for x in (0.05, 0.4)
+    )
+    return cell(np.hstack([brute.sampling_errors(x, (1, len(SCALES)), samples) for x in models]))
+
+
+def extremes():
+    """Counts near 1, 1e3 and 1e7, with and without a group of zeros, with one dip and with all."""
+    with ProcessPoolExecutor() as processes:
+        cells = np.reshape(
+            list(processes.map(_extreme, product(SHAPES, COVARIATES))), (len(SHAPES), -1)
+        )
+    header = ["Groups x samples", "No covariate", *map(str.capitalize, COVARIATES[1:])]
+    print_table(
+        header, (("{} x {}".format(*x), *row) for x, row in zip(SHAPES, cells, strict=True))
+    )
 
 
 def _part(model, rows):
@@ -86,6 +110,6 @@ def real():
 
 
 if __name__ == "__main__":
-    for part in sys.argv[1:] or ["designs", "real"]:
+    for part in sys.argv[1:] or ["designs", "extremes", "real"]:
         print(globals()[part].__doc__, end="\n\n")
         globals()[part]()

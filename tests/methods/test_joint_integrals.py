@@ -294,6 +294,37 @@ def test_many_covariates_and_every_dip(design, median, level):
     assert sampling_errors(model, dips=(1, len(SCALES))).max() < 0.01
 
 
+def extreme_model(groups, samples, covariate, median, levels):
+    """Three rows at each of `levels`: near the threshold, with a group of zeros, and nearly so."""
+    rng = np.random.default_rng([groups, samples, len(covariate), round(100 * median)])
+    model, _ = make_model([samples] * groups, median, 5.0, rows=1)
+    group, place = model.data.membership, np.tile(np.arange(samples), groups)
+    x = {
+        "none": np.empty((len(group), 0)),
+        "even batch": place[:, None] % 2,
+        "uneven batch": place[:, None] < samples * np.array([[2], [0], [3], [1]])[group % 4] // 4,
+        "slope": rng.normal(group / groups)[:, None],
+    }[covariate]
+    effects = rng.normal(0, 2.5 * np.sqrt(median / samples), (3 * len(levels), groups))[:, group]
+    means = np.repeat(levels, 3)[:, None] * np.exp(effects) * model.data.cells.sizes
+    counts = datasets.draw(rng, means, median).astype(float)
+    counts[1::3, :samples] = counts[2::3, :samples] = 0
+    counts[2::3, 0] = 2
+    counts = counts[counts.any(axis=1)]
+    model.prior.weights[:] = np.exp(-0.5 * (GRID - np.log(median)) ** 2)
+    rows = {"repeats": np.ones(len(counts)), "kind": np.arange(len(counts))}
+    model = replace(model, data=model.data.with_cells(counts=counts), **rows)
+    return redesigned(model, Structure.of_sizes(np.zeros(len(group)), groups), x.astype(float))
+
+
+@pytest.mark.parametrize(
+    ("groups", "covariate"), [(2, "none"), (2, "uneven batch"), (2, "slope"), (3, "uneven batch")]
+)
+def test_on_off_features_that_a_wild_dispersion_could_explain(groups, covariate):
+    model = extreme_model(groups, 2, covariate, 0.4, [1e4, 1e7])
+    assert sampling_errors(model).max() < 0.01
+
+
 def test_a_slope_that_parts_the_reads_from_the_zeros():
     """The fit with a rate for each group then puts their difference far from where it matters."""
     model, _ = make_model((3, 3), 0.4, 0.0, rows=3, zeros=False)

@@ -93,24 +93,25 @@ def log_evidence(prior: Prior, likelihoods: Floats, places: Floats, out: Floats)
 
 
 @routine
-def _flatten(logs: Array, counts: Floats, roots: Array, flat: Array) -> float:
-    """Write the posterior's square root, and the density of nodes; return the sum of that.
+def _flatten(posterior: Array, counts: Floats, roots: Array, flat: Array) -> float:
+    """Undo the log of the `posterior`, write two of its roots, and return the sum of the flatter.
 
     The further apart the counts, the less likely is any effect that explains them, and the further
-    up its tail a dispersion may do as well. So that side takes a higher root.
+    up its tail a dispersion may do as well. So such rows take higher roots.
     """
     low, high, mass, moment = np.inf, 0.0, single(0), single(0)
     for y in counts:
         low, high = min(low, y), max(high, y)
     upper = min(max(math.log((high + 1) / (low + 1)), _FLATTEN), _FLATTEST)
-    for chunk in range(len(logs) // WIDTH):
-        root = rough_exp(maximum(view(logs)[chunk] * 0.5, -35))
-        view(roots)[chunk], cells = root, chunk * WIDTH + single(lane_numbers())
-        mass, moment = mass + root * root, moment + root * root * cells
+    for chunk in range(len(flat) // WIDTH):
+        view(flat)[chunk] = logs = view(posterior)[chunk]
+        view(roots)[chunk] = rough_exp(maximum(logs * (0.5 + 1 / upper), -50))
+        view(posterior)[chunk] = terms = rough_exp(logs)
+        mass, moment = mass + terms, moment + terms * (chunk * WIDTH + single(lane_numbers()))
     middle, mass = total(moment) / total(mass), single(0)
-    for chunk in range(len(logs) // WIDTH):
+    for chunk in range(len(flat) // WIDTH):
         power = where(chunk * WIDTH + lane_numbers() > middle, 1 / upper, 1 / _FLATTEN)
-        view(flat)[chunk] = rough_exp(view(logs)[chunk] * single(power))
+        view(flat)[chunk] = rough_exp(view(flat)[chunk] * single(power))
         mass += view(flat)[chunk]
     return float(total(mass))
 
@@ -127,27 +128,24 @@ def posterior_nodes(
 ) -> None:
     """Rows x 16 log dispersions and log weights: 16 / `copies` nodes, repeated side by side.
 
-    A node's weight is the mass of its stratum, which holds even if the posterior has two peaks. It
-    lies at the stratum's mean under the posterior's square root. That suits a pattern that leaves
-    the posterior as it is, and also one whose likelihood rises as fast as the posterior falls.
+    The strata are even in `_flatten`'s flatter root. A node's weight is its stratum's mass, which
+    holds even if the posterior has two peaks. It lies at the stratum's mean under the other root,
+    which suits both the patterns that leave the posterior as it is and those that tilt it.
     """
     size, count = prior.log_weights.shape[1], WIDTH // copies
-    logs, roots, flat = (
-        np.empty(size, np.float32),
-        np.empty(size, np.float32),
-        np.empty(size, np.float32),
-    )
+    space = np.empty((3, size), np.float32)
+    posterior, roots, flat = space[0], space[1], space[2]
     strata = single(where(lane_numbers() < count, lane_numbers(), lane_numbers() - count))
     for row in range(len(places)):
-        _log_posterior(prior, likelihoods[row], places[row], roots, logs)
-        share = _flatten(logs, counts[row], roots, flat) / count
+        _log_posterior(prior, likelihoods[row], places[row], roots, posterior)
+        share = _flatten(posterior, counts[row], roots, flat) / count
         weight, mass, moment, start = single(0), single(0), single(0), strata * share
         for cell in range(size):
             inverse = np.float32(1) / flat[cell]
             left = minimum(maximum(start * inverse, 0), 1)
             right = minimum(maximum((start + share) * inverse, 0), 1)
             part, start = (right - left) * roots[cell], start - flat[cell]
-            weight, mass = weight + part * roots[cell], mass + part
+            weight, mass = weight + (right - left) * posterior[cell], mass + part
             moment += part * (left + right + (2 * cell - 1))
         view(nodes)[row] = _LOWEST + double(moment / mass) * ((_HIGHEST - _LOWEST) / (2 * size - 2))
         view(weights)[row] = double(log(weight / total(weight)))

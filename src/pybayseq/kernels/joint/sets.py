@@ -246,7 +246,8 @@ def dip_factors(
 ) -> None:
     """For each of `gaps`: the posterior mean of the dip's factor, over its prior mean.
 
-    The first loop waits on divisions, so it is kept short enough for its rounds to overlap.
+    The curves are taken as Normal, with Edgeworth's first term. The first loop waits on divisions,
+    so it is kept short enough for its rounds to overlap.
     """
     square, scale, moments = SCALES[rung] ** 2, SCALES[rung] / math.sqrt(2), pooled.moments
     notch = square * DIP * DIP / (1 - DIP * DIP)
@@ -255,10 +256,16 @@ def dip_factors(
         first, second = _sunk(pooled, a, scale), _sunk(pooled, b, scale)
         error = moments[3 * a + 1] + moments[3 * b + 1] + 0.6 * scale * (first + second)
         inverse = 1 / sqrt((square + error) * (notch * square + (notch + square) * error))
-        scratch[i] = (moments[3 * a] - moments[3 * b] - (first - second)) * inverse
-        out[gap] = (square + error) * inverse
+        sharpness = square * inverse
+        scratch[i] = z = (moments[3 * a] - moments[3 * b] - (first - second)) * sharpness
+        skew = (moments[3 * a + 2] - moments[3 * b + 2]) * sharpness * sharpness * sharpness
+        out[gap] = (
+            (square + error)
+            * inverse
+            * minimum(maximum(1 - skew * z * (z * z - 3) * (1 / 6), 0.1), 3)
+        )
     for i, gap in enumerate(gaps):
-        inside = out[gap] * rough_exp(-0.5 * square * square * scratch[i] * scratch[i])
+        inside = out[gap] * rough_exp(-0.5 * scratch[i] * scratch[i])
         out[gap] = (1 - DEPTH * math.sqrt(notch) * inside) * (1 / (1 - DEPTH * DIP))
 
 

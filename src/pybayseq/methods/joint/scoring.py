@@ -74,7 +74,9 @@ class Scorer:
         """The rows whose groups are far apart, and yet may be alike, at a wild dispersion."""
         far = np.ptp(self.levels[block, :, 0], axis=1) > _FAR
         in_doubt = values[:, 0] * priors[0] > 1e-5 * (values @ priors)
-        return np.asarray(far & in_doubt & (len(self._patterns) <= _FEW))
+        return np.asarray(
+            far & (in_doubt | (self._model.data.given > 0)) & (len(self._patterns) <= _FEW)
+        )
 
     def _rough(self, block: slice, scores: Floats, components: Floats, priors: Floats) -> Bools:
         """The rows whose scores need more than one fit.
@@ -88,7 +90,10 @@ class Scorer:
         means = data.covariates.values[: data.given, : len(shares)] @ shares
         if data.given > 0 and (few or np.ptp(means, axis=1).max() > 1e-9):
             return np.ones(len(scores), bool)
-        rough = few & (self.levels[block, :, 1].max(axis=1) > _FAINT)
+        faint = self.levels[block, :, 1].max(axis=1) > _FAINT
+        if data.given > 0:
+            return np.asarray(faint & (np.ptp(self.levels[block, :, 0], axis=1) > _FAR / 2))
+        rough = few & faint
         masses = priors[1:] @ scores[rough, 1:] * components
         whole = row_sums(masses) + priors[0] * scores[rough, 0, 0]
         rough[rough] = masses[:, len(SCALES) + 1 :].sum(axis=1) > whole / 2
