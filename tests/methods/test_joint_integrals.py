@@ -325,6 +325,15 @@ def test_on_off_features_that_a_wild_dispersion_could_explain(groups, covariate)
     assert sampling_errors(model).max() < 0.01
 
 
+@pytest.mark.parametrize("zeros", ["group", "batch"])
+def test_an_effect_that_rests_on_many_zeros(zeros):
+    model = extreme_model(3, 20, "uneven batch", 0.1, [1e3])
+    x = model.data.covariates.values[:, :60].T
+    model.data.cells.counts[:, x[:, 0] == 1] *= zeros == "group"
+    model = redesigned(model, Structure.of_sizes(np.zeros(60), 3), x)
+    assert sampling_errors(model, samples=512).max() < 0.01
+
+
 def test_a_slope_that_parts_the_reads_from_the_zeros():
     """The fit with a rate for each group then puts their difference far from where it matters."""
     model, _ = make_model((3, 3), 0.4, 0.0, rows=3, zeros=False)

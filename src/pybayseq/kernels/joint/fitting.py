@@ -110,6 +110,9 @@ def fit_row(
         used[i] = sets[i] if i != dropped and count[sets[i]] > 0 else -1
 
     # The more reads and samples, the nearer to quadratic the likelihood, and the better a step.
+    # But not along an effect that rests on zeros.
+    for i in range(n):
+        fewest = min(fewest, 500 * y[i])
     enough = tolerance * max(1, min(fewest / 50, n * n / 50))
     for _ in range(_STEPS):
         gain = newton_step(y, covariates, m, r, state)

@@ -19,7 +19,8 @@ from pybayseq.methods.pattern_columns import index_sets
 
 _FEW = 15  # patterns: all those of four groups
 _FAINT = 0.4  # the variance of the log rate of a group with two reads
-_FAR, _NO_TRUST = 7.0, 0.02  # groups a thousandfold apart; then every pattern is fitted again
+_FAR, _VERY_FAR = 3.5, 7.0  # between two groups' log rates: thirtyfold and a thousandfold
+_NO_TRUST = 0.02  # every pattern is then fitted again
 _LEAST_TRUST = 0.4  # where groups meet only through a control, log odds can be 2.5 times too large
 
 
@@ -70,20 +71,28 @@ class Scorer:
                 values[chosen] = refitted(self._model, rows, scores[chosen] + 1e-100, *plan)
         return values
 
+    def _gaps(self, block: slice) -> Floats:
+        return np.asarray(np.ptp(self.levels[block, :, 0], axis=1))
+
     def _wild(self, block: slice, values: Floats, priors: Floats) -> Bools:
-        """The rows whose groups are far apart, and yet may be alike, at a wild dispersion."""
-        far = np.ptp(self.levels[block, :, 0], axis=1) > _FAR
-        in_doubt = values[:, 0] * priors[0] > 1e-5 * (values @ priors)
-        return np.asarray(
-            far & (in_doubt | (self._model.data.given > 0)) & (len(self._patterns) <= _FEW)
-        )
+        """The rows whose groups are far apart, and yet may be alike at a wild dispersion.
+
+        Covariates can explain much of such a gap, which the one fit hardly sees.
+        """
+        gaps, in_doubt = self._gaps(block), values[:, 0] * priors[0] > 1e-5 * (values @ priors)
+        if self._model.data.given > 0:
+            wild = (gaps > _VERY_FAR) | ((gaps > _FAR) & in_doubt)
+        else:
+            wild = (gaps > _VERY_FAR) & in_doubt
+        return np.asarray(wild & (len(self._patterns) <= _FEW))
 
     def _rough(self, block: slice, scores: Floats, components: Floats, priors: Floats) -> Bools:
         """The rows whose scores need more than one fit.
 
         With the user's covariates that is all, unless the patterns are many and each covariate,
-        such as the pair that a sample belongs to, has the same mean in every group. Without them,
-        it is the rows that have a faint group and rest on the dips of wide scales.
+        such as the pair that a sample belongs to, has the same mean in every group; then it is the
+        rows with a faint group far below another. Without covariates, it is the rows that have a
+        faint group and rest on the dips of wide scales.
         """
         data, few = self._model.data, len(self._patterns) <= _FEW
         shares = np.eye(self._sets.groups)[data.membership] / np.bincount(data.membership)
@@ -92,7 +101,7 @@ class Scorer:
             return np.ones(len(scores), bool)
         faint = self.levels[block, :, 1].max(axis=1) > _FAINT
         if data.given > 0:
-            return np.asarray(faint & (np.ptp(self.levels[block, :, 0], axis=1) > _FAR / 2))
+            return np.asarray(faint & (self._gaps(block) > _FAR))
         rough = few & faint
         masses = priors[1:] @ scores[rough, 1:] * components
         whole = row_sums(masses) + priors[0] * scores[rough, 0, 0]
