@@ -16,18 +16,35 @@ def table(path):
     return pd.read_csv(path, sep="\t", dtype={"EntrezID": str})
 
 
+def ercc_ratios(folder):
+    """Each spike-in's amount in mix 1 over that in mix 2."""
+    return table(folder / "ercc_truth.tsv").set_index("ERCC ID")["expected fold-change ratio"]
+
+
 def ercc(folder):
     """Spike-ins whose amounts differ between the two mixes, and those whose amounts do not."""
-    ratios = table(folder / "ercc_truth.tsv").set_index("ERCC ID")["expected fold-change ratio"]
+    ratios = ercc_ratios(folder)
     return {"positives": ratios.index[ratios != 1], "negatives": ratios.index[ratios == 1]}
+
+
+def _assays(folder):
+    assays = table(folder / "taqman.tsv").drop_duplicates("EntrezID", keep=False)
+    return assays.set_index("EntrezID")
+
+
+def taqman_levels(folder):
+    """Each group's mean log2 level."""
+    assays = _assays(folder)
+    return {x: np.log2(assays.filter(regex=rf"^{x}\d_value")).mean(axis=1) for x in "ABCD"}
 
 
 def taqman(folder):
     """Genes detected in all four assays of A or of B, whose mean levels differ over fourfold."""
-    assays = table(folder / "taqman.tsv").drop_duplicates("EntrezID", keep=False)
-    a, b = (np.log2(assays.filter(regex=rf"^{x}\d_value")).mean(axis=1) for x in "AB")
+    assays, levels = _assays(folder), taqman_levels(folder)
     seen = [(assays.filter(regex=rf"^{x}\d_detection") == "P").all(axis=1) for x in "AB"]
-    return {"positives": assays["EntrezID"][(seen[0] | seen[1]) & ((a - b).abs() > 2)]}
+    return {
+        "positives": assays.index[(seen[0] | seen[1]) & ((levels["A"] - levels["B"]).abs() > 2)]
+    }
 
 
 def sex_genes(folder):

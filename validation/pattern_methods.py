@@ -1,6 +1,6 @@
 """The slow checks of `bayseq` and `joint`, as Markdown tables.
 
-python -m validation.pattern_methods [reference twin calls truths own_model]
+python -m validation.pattern_methods [reference twin calls truths changes own_model]
 """
 
 import sys
@@ -128,6 +128,28 @@ def truths():
     print_table(["Truth", "Positives", *RIVALS], rows())
 
 
+def changes():
+    """Fold changes against the known ones: their correlation, and the median error in log2."""
+
+    def row(label, name, known, **design):
+        files = DATA / name / "counts.tsv.gz", DATA / name / "samples.tsv"
+        tables = [pybayseq.fit(*files, method=method, **design).table for method in RIVALS]
+        found = pd.concat([x["log2fc"][x.index.isin(known.index)] for x in tables], axis=1).dropna()
+        cells = [f"{x.corr(known):.3f}; {(x - known).abs().median():.2f}" for _, x in found.items()]
+        return label, len(found), *cells
+
+    def rows():
+        mixes = known_answers.ercc_ratios(DATA / "seqc")
+        yield row("rat_ercc, ERCC", "rat_ercc", np.log2(mixes), group="condition")
+        levels = known_answers.taqman_levels(DATA / "seqc")
+        for (a, b), ratios in ("AB", 1 / mixes), ("CD", (mixes + 3) / (3 * mixes + 1)):
+            design = {"group": "group", "where": {"group": [a, b]}}
+            yield row(f"seqc {a} v {b}, ERCC", "seqc", np.log2(ratios), **design)
+            yield row(f"seqc {a} v {b}, TaqMan", "seqc", levels[b] - levels[a], **design)
+
+    print_table(["Truth", "Features", *RIVALS], rows())
+
+
 def own_model():
     """`joint` on 20,000 features drawn from its own model."""
 
@@ -162,6 +184,6 @@ def own_model():
 
 
 if __name__ == "__main__":
-    for part in sys.argv[1:] or ["reference", "twin", "calls", "truths", "own_model"]:
+    for part in sys.argv[1:] or ["reference", "twin", "calls", "truths", "changes", "own_model"]:
         print(globals()[part].__doc__, end="\n\n")
         globals()[part]()

@@ -8,7 +8,7 @@ import numpy as np
 from pybayseq.arrays import Array, Floats, Ints
 from pybayseq.kernels.elementary import log, rough_exp
 from pybayseq.kernels.jit import kernel, routine
-from pybayseq.kernels.joint.grids import FINE, LOG_DISPERSIONS, interpolate
+from pybayseq.kernels.joint.grids import FINE, LOG_DISPERSIONS, SCALES, interpolate
 from pybayseq.kernels.lanes import (
     WIDTH,
     double,
@@ -25,6 +25,7 @@ from pybayseq.kernels.rising import sum_rising
 
 _LOWEST, _HIGHEST = LOG_DISPERSIONS[0], LOG_DISPERSIONS[-1]
 _FLATTEN, _FLATTEST = 4, 16  # nodes are even in a root of the posterior, to reach into its tails
+_WILD, _RULED_OUT = 1.0, 12.0  # a log dispersion, and log odds against it that leave no doubt
 
 
 class Prior(NamedTuple):
@@ -97,12 +98,16 @@ def _flatten(posterior: Array, counts: Floats, roots: Array, flat: Array) -> flo
     """Undo the log of the `posterior`, write two of its roots, and return the sum of the flatter.
 
     The further apart the counts, the less likely is any effect that explains them, and the further
-    up its tail a dispersion may do as well. So such rows take higher roots.
+    up its tail a dispersion may do as well. So such rows take higher roots, unless their replicates
+    make a wild dispersion less likely still.
     """
     low, high, mass, moment = np.inf, 0.0, single(0), single(0)
     for y in counts:
         low, high = min(low, y), max(high, y)
-    upper = min(max(math.log((high + 1) / (low + 1)), _FLATTEN), _FLATTEST)
+    gap = math.log((high + 1) / (low + 1))
+    wild = posterior[int((_WILD - _LOWEST) / (_HIGHEST - _LOWEST) * len(flat))]
+    doubt = min((wild + (gap / SCALES[-1]) ** 2 / 2 + _RULED_OUT) / 4, 1)
+    upper = max(min(gap, _FLATTEST) * doubt, _FLATTEN)
     for chunk in range(len(flat) // WIDTH):
         view(flat)[chunk] = logs = view(posterior)[chunk]
         view(roots)[chunk] = rough_exp(maximum(logs * (0.5 + 1 / upper), -50))

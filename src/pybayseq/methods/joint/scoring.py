@@ -20,7 +20,7 @@ from pybayseq.methods.pattern_columns import index_sets
 _FEW = 15  # patterns: all those of four groups
 _FAINT = 0.4  # the variance of the log rate of a group with two reads
 _FAR, _VERY_FAR = 3.5, 7.0  # between two groups' log rates: thirtyfold and a thousandfold
-_NO_TRUST = 0.02  # every pattern is then fitted again
+_NO_TRUST = 1e-3  # every pattern is then fitted again
 _LEAST_TRUST = 0.4  # where groups meet only through a control, log odds can be 2.5 times too large
 
 
@@ -60,10 +60,8 @@ class Scorer:
         """Rows x patterns of likelihood, from `score`. The patterns' `priors` may be rough."""
         values = scores @ components
         wild = self._wild(block, values, priors)
-        for chosen, copies in (
-            (self._rough(block, scores, components, priors) & ~wild, 2),
-            (wild, 1),
-        ):
+        rough = self._rough(block, scores, components, priors) & ~wild
+        for chosen, copies in (rough, 2), (wild, 1):
             if chosen.any():
                 rows = np.flatnonzero(chosen) + (block.start or 0)
                 trust = np.where(wild[chosen], _NO_TRUST, self._trust[rows])
