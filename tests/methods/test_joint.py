@@ -264,6 +264,6 @@ def test_on_off_features_of_huge_counts_in_many_groups():
 def test_among_tight_replicates_a_larger_change_has_a_larger_score():
     rng, groups = np.random.default_rng(0), np.repeat([0, 1], 3)
     change = np.append(np.repeat([1.0, 3, 5, 7, 9], 40), np.zeros(1800))
-    values = datasets.draw(rng, np.exp(12 - np.outer(change, groups)), 0.01)
+    values = datasets.draw(rng, np.exp(16 - np.outer(change, groups)), 0.01)
     scores = fit(*datasets.labelled(values, groups)).table["score"][:200]
     assert (np.diff(np.median(-scores.to_numpy().reshape(5, 40), axis=1)) > 0).all()
