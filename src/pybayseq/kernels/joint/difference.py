@@ -40,7 +40,7 @@ MEAN, LOW, HIGH, UP, DOWN, BEYOND, SUMMARY = range(7)
 
 _NEAR = 0.45  # the fall in log likelihood at about one standard error from the peak
 _WIDEST = 2.0  # vague profiles are drawn towards a Normal prior with this standard deviation
-_VAGUE = 0.5  # a spread
+_VAGUE = 0.5  # a profile with a wider spread rests on a few reads
 _REACH = 3.2  # in t: 12 standard errors
 COARSE = np.sinh(np.linspace(-_REACH, _REACH, WIDTH))
 _PER_COARSE = np.where(np.abs(COARSE) > 1, 1 / COARSE, 0)
@@ -179,11 +179,8 @@ def _shapes(d: Lanes, count: int, out: Vectors, at: int) -> None:
         for i in range(SHAPES - 1, len(NORMALS) - 1, -1):
             shape = where(shape > _FAINT**0.5, shape, 0)
             root = where(u * shape > _FAINT ** (1 / 6), u * shape, 0)
-            out[at + i], u, shape = (
-                (root * root * root) * (root * root * root),
-                2 * u,
-                shape * shape,
-            )
+            cube = root * root * root
+            out[at + i], u, shape = cube * cube, 2 * u, shape * shape
 
 
 @inline

@@ -109,8 +109,8 @@ def fit_row(
     for i in range(n):
         used[i] = sets[i] if i != dropped and count[sets[i]] > 0 else -1
 
-    # The more reads and samples, the nearer to quadratic the likelihood, and the better a step.
-    # But not along an effect that rests on zeros.
+    # The more reads and samples, the nearer to quadratic the likelihood, and the better a step;
+    # but an effect may rest on just the samples with the least counts.
     for i in range(n):
         fewest = min(fewest, 500 * y[i])
     enough = tolerance * max(1, min(fewest / 50, n * n / 50))

@@ -222,22 +222,15 @@ def _blur_edge(curve: Curve, scale: float, levels: Vectors, start: int, stop: in
     That spans 4 s either side of the integrand's peak, which is drawn towards the curve's edge.
     """
     step, edge = 1.5 * min(scale, 1.0), curves.location(curve)[0]
-    half, ratio, height = (
-        round(4 * scale / step),
-        math.exp(step),
-        step / scale / math.sqrt(2 * math.pi),
-    )
+    half, ratio = round(4 * scale / step), math.exp(step)
     for node in range(start, stop):
         drawn = minimum(maximum(levels[node] - edge, 0), curve.fall * scale * scale) + half * step
-        odds, z, value = (
-            curve.scale * rough_exp(levels[node] - drawn),
-            drawn * (1 / scale),
-            single(0),
-        )
+        odds, z = curve.scale * rough_exp(levels[node] - drawn), drawn * (1 / scale)
+        value = single(0)
         for _ in range(2 * half + 1):
             value += rough_exp(-0.5 * z * z - curve.fall * log1p(odds))
             odds, z = odds * ratio, z - step / scale
-        levels[node] = value * height
+        levels[node] = value * (step / scale / math.sqrt(2 * math.pi))
 
 
 @routine

@@ -45,7 +45,7 @@ def fit_unlisted(model: Model, k: int, order: Sequence[int] | None, pool: Pool) 
         levels, totals, shares, paths, path_values = lattice.sums(block, weights, search=True)
         none = totals[:, 0] * model.restrained(alike, block)
         whole = (none + totals[:, 1:] @ scales)[:, None]
-        values[block] = np.column_stack([none, path_values @ scales]) / whole
+        values[block] = (np.column_stack([none, path_values @ scales]) / whole).clip(0, 1)
         joined = values[block, :1] + (scales @ shares) @ together / whole
         pairs_alike[block] = joined = joined.clip(0, 1).reshape(-1, k, k)
         ranks[block] = ranks_of(1 - joined, levels, order is None)
