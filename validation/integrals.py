@@ -98,7 +98,10 @@ def _real(case):
     model = _part(model, np.random.default_rng(0).choice(len(model), 1000, replace=False))
     unsure = np.flatnonzero(brute.fast_posteriors(model, 1).max(axis=1) < 0.9)
     model = _part(model, unsure[: {2: 200, 3: 60, 4: 25}[groups]])
-    errors = brute.sampling_errors(model, samples=2048 if groups == 2 else 1024)[0]
+    samples = 2048 if groups == 2 else 1024
+    errors = brute.sampling_errors(model, samples=samples)[0]
+    if len(again := np.flatnonzero(errors > 0.008)):  # the error may be the sampling's own
+        errors[again] = brute.sampling_errors(_part(model, again), samples=8 * samples)[0]
     return name, groups, batches, len(model), cell(errors), (errors > 0.01).sum()
 
 
