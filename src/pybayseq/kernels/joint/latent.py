@@ -15,7 +15,7 @@ from pybayseq.kernels.joint.reduce import laplace, matched
 from pybayseq.kernels.joint.skew import laplace_error, whitened_space
 from pybayseq.kernels.lanes import Lanes, Vectors, short_loops, splat, sqrt, vectors, view
 
-_TOLERANCE = 1e-3  # a batch of zeros gains little from a long step
+_TOLERANCE = 1e-4  # a batch of zeros gains little from a long step
 
 
 @inline
