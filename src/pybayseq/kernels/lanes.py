@@ -270,11 +270,12 @@ def _view(typing_context: Any, array: Any) -> Any:
         return result._getvalue()
 
     usable = isinstance(array, types.Array) and array.layout == "C"
+    usable = usable and isinstance(array.dtype, types.Float)
     return (_VectorsType(array.dtype)(array), emit) if usable else None
 
 
 view = cast("Callable[[Array], Vectors]", intrinsic(_view))
-"""A C-contiguous array as `Vectors`: item i is elements 16 i to 16 i + 15. Unchecked."""
+"""A C-contiguous array of floats as `Vectors`: item i is elements 16 i to 16 i + 15. Unchecked."""
 
 
 @allocating

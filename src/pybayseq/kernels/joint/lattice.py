@@ -179,10 +179,8 @@ def path_sums(
                 node, last = (depth + way) // 2, 0.0
                 while 0 <= node < depth:
                     for s in range(count):
-                        values[s], slopes[s] = (
-                            factors[s] * double(pooled.density[s * depth + node]),
-                            0,
-                        )
+                        values[s] = factors[s] * double(pooled.density[s * depth + node])
+                        slopes[s] = 0
                     term = cell * _backward(graph, values, rest)
                     totals[row, 1 + rung] += total(term)
                     top = largest(term)

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from pybayseq.arrays import Floats, Ints
+from pybayseq.arrays import Array, Floats, Ints
 from pybayseq.kernels.elementary import exp, log1p, rough_log
 from pybayseq.kernels.jit import inline, kernel
 from pybayseq.kernels.joint import curves
@@ -30,7 +30,7 @@ from pybayseq.kernels.lanes import (
 class Reduced(NamedTuple):
     """The last axis of each array but `starts` is the 16 dispersions."""
 
-    curves: Floats
+    curves: Array
     """Rows x sets x `curves.SLOTS` of singles, each to a scale of its own."""
     kept: Floats
     """Rows x comparisons x their sets: the share of each one's precision that covariates leave."""

@@ -77,12 +77,12 @@ class Scorer:
 
         Covariates can explain much of such a gap, which the one fit hardly sees.
         """
+        if len(self._patterns) > _FEW:
+            return np.zeros(len(values), bool)
         gaps, in_doubt = self._gaps(block), values[:, 0] * priors[0] > 1e-5 * (values @ priors)
         if self._model.data.given > 0:
-            wild = (gaps > _VERY_FAR) | ((gaps > _FAR) & in_doubt)
-        else:
-            wild = (gaps > _VERY_FAR) & in_doubt
-        return np.asarray(wild & (len(self._patterns) <= _FEW))
+            return np.asarray((gaps > _VERY_FAR) | ((gaps > _FAR) & in_doubt))
+        return np.asarray((gaps > _VERY_FAR) & in_doubt)
 
     def _rough(self, block: slice, scores: Floats, components: Floats, priors: Floats) -> Bools:
         """The rows whose scores need more than one fit.
