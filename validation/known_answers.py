@@ -38,13 +38,17 @@ def taqman_levels(folder):
     return {x: np.log2(assays.filter(regex=rf"^{x}\d_value")).mean(axis=1) for x in "ABCD"}
 
 
+def taqman_detected(folder):
+    """For each group, whether all four assays detected the gene. If not, its level is a bound."""
+    assays = _assays(folder)
+    return {x: (assays.filter(regex=rf"^{x}\d_detection") == "P").all(axis=1) for x in "ABCD"}
+
+
 def taqman(folder):
     """Genes detected in all four assays of A or of B, whose mean levels differ over fourfold."""
-    assays, levels = _assays(folder), taqman_levels(folder)
-    seen = [(assays.filter(regex=rf"^{x}\d_detection") == "P").all(axis=1) for x in "AB"]
-    return {
-        "positives": assays.index[(seen[0] | seen[1]) & ((levels["A"] - levels["B"]).abs() > 2)]
-    }
+    seen, levels = taqman_detected(folder), taqman_levels(folder)
+    positive = (seen["A"] | seen["B"]) & ((levels["A"] - levels["B"]).abs() > 2)
+    return {"positives": positive.index[positive]}
 
 
 def sex_genes(folder):

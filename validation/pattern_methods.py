@@ -142,10 +142,13 @@ def changes():
         mixes = known_answers.ercc_ratios(DATA / "seqc")
         yield row("rat_ercc, ERCC", "rat_ercc", np.log2(mixes), group="condition")
         levels = known_answers.taqman_levels(DATA / "seqc")
+        seen = known_answers.taqman_detected(DATA / "seqc")
         for (a, b), ratios in ("AB", 1 / mixes), ("CD", (mixes + 3) / (3 * mixes + 1)):
             design = {"group": "group", "where": {"group": [a, b]}}
             yield row(f"seqc {a} v {b}, ERCC", "seqc", np.log2(ratios), **design)
-            yield row(f"seqc {a} v {b}, TaqMan", "seqc", levels[b] - levels[a], **design)
+            assayed, both = levels[b] - levels[a], seen[a] & seen[b]
+            yield row(f"seqc {a} v {b}, TaqMan detects both", "seqc", assayed[both], **design)
+            yield row(f"seqc {a} v {b}, TaqMan gives a bound", "seqc", assayed[~both], **design)
 
     print_table(["Truth", "Features", *RIVALS], rows())
 

@@ -47,6 +47,15 @@ def test_intervals_cover(own_model):
     assert 0.93 < covered[change != 0].mean() < 0.97
 
 
+def test_against_zeros_the_fold_change_rises_with_the_reads_and_stays_near_its_bound():
+    counts, sheet, _ = datasets.experiment(features=2000)
+    reads = 10.0 ** np.arange(1, 6)
+    counts.iloc[:5] = np.rint(np.outer(reads, np.repeat([0, 1], 3) * sheet["size"]))
+    table = fit(counts, sheet).table[:5]
+    assert table["log2fc"].is_monotonic_increasing
+    np.testing.assert_allclose(table["log2fc"], np.log2(3 * reads), atol=2.5)
+
+
 def test_effects_grow_with_dispersion_only_where_they_do(own_model):
     rng = np.random.default_rng(0)
     groups, dispersions = np.repeat([0, 1], 4), np.exp(rng.normal(-4, 1.3, 4000))

@@ -36,7 +36,7 @@ from pybayseq.kernels.lanes import (
 
 # After its 16 points a profile has these. STRETCH widens the prior of d for this row.
 AT_ZERO, CENTRE, SPREAD, MISS, STRETCH, PROFILE = range(WIDTH, WIDTH + 6)
-MEAN, LOW, HIGH, UP, DOWN, BEYOND, SUMMARY = range(7)
+MEDIAN, LOW, HIGH, UP, DOWN, BEYOND, SUMMARY = range(7)
 
 _NEAR = 0.45  # the fall in log likelihood at about one standard error from the peak
 _WIDEST = 2.0  # vague profiles are drawn towards a Normal prior with this standard deviation
@@ -254,7 +254,7 @@ def summaries(
     heights = np.empty(WIDTH, np.float32)
     for row in range(len(out)):
         centre, spread = profile[row, CENTRE], profile[row, SPREAD]
-        logs, weight, moment = view(profile[row])[0], splat(0), splat(0)
+        logs, weight = view(profile[row])[0], splat(0)
         view(heights)[0] = single(logs - largest(logs))
         for chunk in range(_CHUNKS):
             d, sign, width, height = _fine(profile[row], heights, chunk)
@@ -264,11 +264,10 @@ def summaries(
                 prior += weights[i] * _HEIGHTS[i] * density[i]
             prior *= width * (1 + (2 * rising - 1) * sign)
             view(mass)[chunk] = terms = double(prior) * rough_exp(double(maximum(height, -300)))
-            weight, moment = weight + terms, moment + terms * double(d)
+            weight += terms
         whole, zero = total(weight), math.asinh(-centre / spread)
-        out[row, MEAN] = total(moment) / whole
-        out[row, LOW] = centre + spread * math.sinh(_quantile(mass, 0.025 * whole, 1))
-        out[row, HIGH] = centre + spread * math.sinh(_quantile(mass, 0.025 * whole, -1))
+        for column, share, way in (MEDIAN, 0.5, 1), (LOW, 0.025, 1), (HIGH, 0.025, -1):
+            out[row, column] = centre + spread * math.sinh(_quantile(mass, share * whole, way))
         out[row, UP], out[row, DOWN] = _tail(mass, zero, 1) / whole, _tail(mass, zero, -1) / whole
         out[row, BEYOND] = 1.0
         if threshold > 0:

@@ -84,7 +84,7 @@ def fit(experiment: Experiment, options: Options, pool: Pool) -> Outcome:
     else:
         columns = {
             **{
-                name: x[:, difference.MEAN]
+                name: x[:, difference.MEDIAN]
                 for name, x in zip(design.comparisons, summaries, strict=True)
             },
             **shared.pattern_columns(
@@ -181,7 +181,7 @@ def _pair_columns(
     ranks = np.column_stack([down >= 1 - DOUBT, up >= 1 - DOUBT]).astype(np.int64)
     labels = tuple(design.groups[j] for j in _sorted(first, second))
     return {
-        "log2fc": summary[:, difference.MEAN],
+        "log2fc": summary[:, difference.MEDIAN],
         "log2fc_low": summary[:, difference.LOW],
         "log2fc_high": summary[:, difference.HIGH],
         **shared.pair_columns(alike, ranks if first < second else ranks[:, ::-1], labels),

@@ -89,7 +89,7 @@ def summarize(profiles: Floats, effects: Floats, pool: Pool, threshold: float = 
         difference.summaries(part, weights, effects[1].sum(), threshold * math.log(2), out[block])
 
     pool.map("fold changes", work, len(out), block_size(500))
-    out[:, [difference.MEAN, difference.LOW, difference.HIGH]] /= math.log(2)
+    out[:, [difference.MEDIAN, difference.LOW, difference.HIGH]] /= math.log(2)
     return out
 
 
@@ -97,5 +97,5 @@ def reversed_summary(summary: Floats) -> Floats:
     """The same with the groups swapped."""
     d = difference
     return np.asarray(
-        summary[:, [d.MEAN, d.HIGH, d.LOW, d.DOWN, d.UP, d.BEYOND]] * [-1, -1, -1, 1, 1, 1]
+        summary[:, [d.MEDIAN, d.HIGH, d.LOW, d.DOWN, d.UP, d.BEYOND]] * [-1, -1, -1, 1, 1, 1]
     )
