@@ -163,6 +163,37 @@ def test_groups_compared_only_through_a_silent_control_are_left_open():
     assert result.contrast("C", "B")["prob_de"].iloc[0] < 0.7
 
 
+def few_sets(rng, features, k):
+    """Features x groups of effects: a third of the features have a pattern from Ewens's urn."""
+    sets = np.zeros((features, k), int)
+    for j in range(1, k):
+        joined = sets[np.arange(features), rng.integers(0, j, features)]
+        sets[:, j] = np.where(rng.random(features) < 1 / (j + 1), j, joined)
+    sets *= rng.random((features, 1)) < 1 / 3
+    return np.take_along_axis(rng.normal(0, 0.8, sets.shape), sets, axis=1)
+
+
+@pytest.mark.parametrize(
+    ("design", "family"),
+    [("01 000 000 000 111 111 111 111", "all"), ("01" + " 00" * 6 + " 11" * 6, "ordered")],
+)
+def test_many_groups_in_batches_that_meet_through_one_keep_the_stated_rate(design, family):
+    rng, batch = np.random.default_rng(0), [int(x) for x in design if x.isdigit()]
+    groups = np.repeat(range(len(design.split())), [len(x) for x in design.split()])
+    effects = few_sets(rng, 1000, groups[-1] + 1)
+    if family == "ordered":
+        effects.sort(axis=1)
+    means = np.exp(5 + effects[:, groups] + rng.normal(0, 0.7, (1000, 2))[:, batch])
+    counts, sheet = datasets.labelled(datasets.draw(rng, means, 0.05), groups)
+    result = fit(
+        counts, sheet.assign(batch=np.array(["x", "y"])[batch]), adjust="batch", patterns=family
+    )
+    across = result.contrast(sheet["group"].iloc[-1], sheet["group"].iloc[3])
+    assert (result.table["fdr"] <= 0.05).sum() > 150
+    assert false_share(result.table, np.ptp(effects, axis=1) > 0) < 0.08
+    assert false_share(across, effects[:, 1] != effects[:, -1]) < 0.1
+
+
 def test_the_names_of_batches_do_not_matter():
     counts, sheet, _ = datasets.experiment((3, 3, 3), features=300, level=1.0)
     first, second = (

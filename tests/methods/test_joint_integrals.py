@@ -375,11 +375,49 @@ def test_a_single_read_is_no_evidence_where_variation_is_shared(groups):
     np.testing.assert_allclose(odds.mean(axis=-1), 1, atol=0.02)
 
 
+def test_six_groups_in_batches_that_meet_through_one():
+    model = model_of_design("01 00 00 00 11 11", 0.05, 4.0, rows=2)
+    assert sampling_errors(model, samples=128).max() < 0.01
+
+
+@pytest.mark.parametrize("order", [None, [3, 0, 1, 7, 2, 6, 5, 4]])
+def test_a_survey_of_the_tree_equals_its_sum_over_the_list(order):
+    model = model_of_design("000 000 000 001 111 112 222 222", 0.05, 4.0, rows=6)
+    lattice = unlisted._Lattice(model, 8, order)
+    weights = np.random.default_rng(0).lognormal(size=(len(lattice.inside), 1))
+    weights = lattice._prior(weights.repeat(len(SCALES), axis=1))[0]
+    totals, shares, paths, path_values = lattice.summer(weights, search=True)(slice(None))[1]
+    whole = (totals[:, 0] + totals[:, 1:] @ SIZES_OF_EFFECTS)[:, None]
+
+    patterns = all_patterns(model)
+    if order:
+        patterns = patterns[
+            np.count_nonzero(np.diff(patterns[:, order]), axis=1) == patterns.max(axis=1)
+        ]
+    holds = (
+        ((patterns[:, None, :, None] == np.arange(8)) == lattice.inside[:, :, None])
+        .all(axis=2)
+        .any(axis=2)
+    )
+    priors = np.append(1, np.exp(holds[1:] @ np.log(weights[:, 0])))
+    expected = Scorer(model, patterns).score(slice(None), np.ones(COMPONENTS))[..., : len(SCALES)]
+    expected = expected @ SIZES_OF_EFFECTS * priors
+    expected /= expected.sum(axis=1, keepdims=True)
+
+    np.testing.assert_allclose(totals[:, :1] / whole, expected[:, :1], atol=0.002)
+    np.testing.assert_allclose(
+        SIZES_OF_EFFECTS @ shares / whole, expected[:, 1:] @ holds[1:], atol=0.002
+    )
+    best = (path_values @ SIZES_OF_EFFECTS).argmax(axis=1)
+    found = unlisted._patterns(paths, lattice.inside)[np.arange(len(best)), best]
+    np.testing.assert_array_equal(found, patterns[1:][expected[:, 1:].argmax(axis=1)])
+
+
 def test_sums_over_the_graph_equal_sums_over_the_list():
     model, _ = make_model([4] * 5, 0.05, 4.0, rows=9)
-    lattice = unlisted._Lattice(model, *unlisted._graph(5, None))
+    lattice = unlisted._Lattice(model, 5, None)
     weights = np.ones((len(lattice.inside), len(SCALES)))
-    _, totals, shares, paths, path_values = lattice.sums(slice(0, len(model)), weights, search=True)
+    totals, shares, paths, path_values = lattice.summer(weights, search=True)(slice(None))[1]
     patterns = np.array(list(partitions(5)))
     expected = listed_posteriors(model, patterns)
     whole = (totals[:, 0] + totals[:, 1:] @ SIZES_OF_EFFECTS)[:, None]

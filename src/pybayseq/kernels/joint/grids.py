@@ -3,8 +3,9 @@
 import numpy as np
 
 from pybayseq.arrays import Array, Floats
+from pybayseq.kernels.elementary import rough_exp
 from pybayseq.kernels.jit import inline
-from pybayseq.kernels.lanes import WIDTH, Lanes, Vectors, single
+from pybayseq.kernels.lanes import WIDTH, Lanes, Vectors, single, sqrt
 
 FINE = 4 * WIDTH
 
@@ -40,6 +41,16 @@ SCALES = 0.275 * 2.0 ** np.arange(5)
 # complete because tiny differences always exist, and denying them would overstate "alike".
 DIP, DEPTH = 0.25, 0.75
 COMPONENTS = 2 * len(SCALES)
+
+
+@inline
+def dip_factor(mean: Lanes, variance: Lanes, square: Lanes) -> Lanes:
+    """The mean of a dip's factor for a Normal difference, at a scale with this square."""
+    notch = square * (DIP**2 / (1 - DIP**2))
+    inverse = 1 / (notch + variance)
+    inside = sqrt(notch * inverse) * rough_exp(-0.5 * mean * mean * inverse)
+    return (1 - DEPTH * inside) * (1 / (1 - DEPTH * DIP))
+
 
 # So every component is a signed mixture of these Normals: plain ones first, then those with a dip.
 NORMALS = np.concatenate([DIP * SCALES[:2], SCALES])

@@ -6,14 +6,14 @@ That takes a fit for each pattern and scale, but holds however the covariates ti
 import numpy as np
 
 from pybayseq.arrays import Floats, Ints
-from pybayseq.kernels.elementary import exp, rough_exp
+from pybayseq.kernels.elementary import exp
 from pybayseq.kernels.jit import inline, kernel
 from pybayseq.kernels.joint.fitting import Cells, fit_row, fit_space
-from pybayseq.kernels.joint.grids import DEPTH, DIP
+from pybayseq.kernels.joint.grids import dip_factor
 from pybayseq.kernels.joint.newton import Covariates, State, solve_lower
 from pybayseq.kernels.joint.reduce import laplace, matched
 from pybayseq.kernels.joint.skew import laplace_error, whitened_space
-from pybayseq.kernels.lanes import Lanes, Vectors, short_loops, splat, sqrt, vectors, view
+from pybayseq.kernels.lanes import Lanes, Vectors, short_loops, splat, vectors, view
 
 _TOLERANCE = 1e-4  # a batch of zeros gains little from a long step
 
@@ -22,27 +22,45 @@ _TOLERANCE = 1e-4  # a batch of zeros gains little from a long step
 def _dips(first: int, p: int, scale: Lanes, state: State, means: Vectors, gap: Vectors) -> Lanes:
     """The product of the dips' mean factors, between each two coefficients from `first` to p."""
     short_loops()
-    result, notch = splat(1), scale * scale * (DIP**2 / (1 - DIP**2))
+    result = splat(1)
     for a in range(first, p):
         for b in range(first, a):
             for c in range(p):
                 gap[c] = (c == a) - (c == b)
             solve_lower(state.factor, p, p, gap, 0)
-            mean, variance = state.coefficients[a] - state.coefficients[b], notch
+            mean, variance = state.coefficients[a] - state.coefficients[b], splat(0)
             for c in range(b, p):
                 mean, variance = mean + gap[c] * means[c], variance + gap[c] * gap[c]
-            inside = sqrt(notch / variance) * rough_exp(-0.5 * mean * mean / variance)
-            result *= (1 - DEPTH * inside) * (1 / (1 - DEPTH * DIP))
+            result *= dip_factor(mean, variance, scale * scale)
     return result
+
+
+@inline
+def _posterior(first: int, p: int, state: State, out: Vectors) -> None:
+    """Of the coefficients from `first` on: their precision's Cholesky factor, then their peak."""
+    short_loops()
+    for a in range(first, p):
+        at = (a - first) * (p - first) - first
+        for b in range(first, a):
+            out[at + b] = state.factor[a * p + b]
+        out[at + a] = 1 / state.factor[a * p + a]
+        out[(p - first) * (p - first) + a - first] = state.coefficients[a]
 
 
 @kernel
 def latent_likelihoods(
-    cells: Cells, covariates: Covariates, sets: Ints, scales: Floats, nodes: Floats, offsets: Floats
+    cells: Cells,
+    covariates: Covariates,
+    sets: Ints,
+    scales: Floats,
+    nodes: Floats,
+    offsets: Floats,
+    posteriors: Floats,
 ) -> tuple[Floats, Floats]:
     """Rows x 16: `Reduced.values` with what Laplace's method misses, and the factor of the dips.
 
-    `sets` is rows x samples, and `scales` rows x 16; both are empty for no difference.
+    `sets` is rows x samples, and `scales` rows x 16; both are empty for no difference. If
+    `posteriors` has rows, it gets each `_posterior` of the sets, and the values are Laplace's own.
     """
     (first, padded), n = covariates.values.shape, cells.counts.shape[1]
     most = first + (sets.max() + 1 if len(sets) else 0)
@@ -73,7 +91,11 @@ def latent_likelihoods(
         fit_row(cells, row, own, one, dispersion, offsets, _TOLERANCE, fit)
         y, r = cells.counts[row], 1 / dispersion
         level, value = matched(y, state.sets, 0, r, state.rate[0], state.scale, True)
-        value += laplace(own, state) + laplace_error(own.values, n, state, level, whitened)
+        value += laplace(own, state)
+        if len(posteriors):
+            _posterior(first, p, state, view(posteriors[row]))
+        else:
+            value += laplace_error(own.values, n, state, level, whitened)
+            view(dips)[row] = _dips(first, p, scale, state, whitened.means, gap)
         view(values)[row] = value
-        view(dips)[row] = _dips(first, p, scale, state, whitened.means, gap)
     return values, dips

@@ -52,6 +52,19 @@ class Graph(NamedTuple):
     targets: Ints
 
 
+class Sums(NamedTuple):
+    """For each row, all to one scale. They start as zeros."""
+
+    totals: Floats
+    """1 + scales: the likelihood of no difference, and the sum over paths at each scale."""
+    shares: Floats
+    """Scales x sets: the part of those sums from the paths that hold each set."""
+    paths: Ints
+    """LEADING x groups: the leading paths' sets, ending in -1. It has no rows if not wanted."""
+    path_values: Floats
+    """LEADING x scales: their terms in the sums."""
+
+
 @routine
 def _backward(graph: Graph, values: Vectors, rest: Vectors) -> Lanes:
     """For each state, the sum over the paths from it of the product of their sets' values."""
@@ -152,26 +165,17 @@ def path_sums(
     sets: Sets,
     graph: Graph,
     set_weights: Floats,
-    levels: Floats,
-    totals: Floats,
-    shares: Floats,
-    paths: Ints,
-    path_values: Floats,
+    out: Sums,
 ) -> None:
-    """For each row: `pool_sets`'s levels, and the following, all to one scale.
-
-    totals       1 + scales: the likelihood of no difference, and the sum over paths at each scale
-    shares       scales x sets: the part of those sums from the paths that hold each set
-    paths        LEADING x groups: the leading paths' sets, if `paths` is not empty
-    path_values  LEADING x scales: their terms in the sums
-    """
+    """`groups` and `kept` are from `reduce_rows`, and `set_weights` is sets x scales."""
+    totals, shares, paths, path_values = out
     pooled, count = pooled_space(sets), len(set_weights)
     depth, states, every = len(sets.levels), len(graph.starts), np.arange(len(set_weights))
     values, slopes, rest, reached = vectors(count), vectors(count), vectors(states), vectors(states)
     factors, best_values, best_rest = vectors(count), aligned(count), aligned(states)
     for row in range(len(totals)):
         weight, best = rough_exp(view(weights)[row]), 0.0
-        pool_sets(sets, groups[row], kept[row], weight, pooled, levels[row])
+        pool_sets(sets, groups[row], kept[row], pooled)
         totals[row, 0] = total(weight * rough_exp(pooled.log_mass[sets.whole]))
         for rung in _RUNGS:
             cell = weight * _densities(sets, pooled, rung, set_weights, every, factors)

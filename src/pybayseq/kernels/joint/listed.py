@@ -72,10 +72,9 @@ def pattern_likelihoods(
     sets: Sets,
     listing: Listing,
     needed: Bools,
-    levels: Floats,
     out: Floats,
 ) -> None:
-    """Fill rows x patterns x COMPONENTS of zeros, and the `levels`.
+    """Fill rows x patterns x COMPONENTS of zeros.
 
     `groups` and `kept` are from `reduce_rows`. The curves treat the groups as independent, but
     covariates tie them together; so no difference takes its log mass from a fit of its own,
@@ -91,7 +90,7 @@ def pattern_likelihoods(
     gap_live, live_gaps = np.full(len(gap_sets), -1), np.full(len(gap_sets), -1)
     for row in range(len(out)):
         log_weight = view(weights)[row]
-        pool_sets(sets, groups[row], kept[row], rough_exp(log_weight), pooled, levels[row])
+        pool_sets(sets, groups[row], kept[row], pooled)
         peak, bar = splat(-np.inf), splat(-np.inf)
         for i in range(count):
             value = log_weight

@@ -12,7 +12,7 @@ import numpy as np
 
 from pybayseq.arrays import Array, Floats, Ints
 from pybayseq.kernels.elementary import log, log1p, rough_exp
-from pybayseq.kernels.jit import allocating, inline, routine
+from pybayseq.kernels.jit import allocating, inline, kernel, routine
 from pybayseq.kernels.joint import curves
 from pybayseq.kernels.joint.curves import Curve
 from pybayseq.kernels.joint.grids import DEPTH, DIP, SCALES
@@ -84,10 +84,8 @@ def pooled_space(sets: Sets) -> Pooled:
 
 
 @routine
-def pool_sets(
-    sets: Sets, groups: Floats, kept: Floats, weight: Lanes, out: Pooled, levels: Floats
-) -> None:
-    """From one row's curves. `levels` gets each group's log rate and its variance, on average."""
+def pool_sets(sets: Sets, groups: Floats, kept: Floats, out: Pooled) -> None:
+    """From one row's curves."""
     for s in range(sets.groups + len(sets.halves)):
         if s < sets.groups:
             curve = curves.widened(curves.load(view(groups), s), single(view(kept)[s]))
@@ -103,11 +101,18 @@ def pool_sets(
         else:
             moments = _moments(curve)
         out.moments[3 * s], out.moments[3 * s + 1], out.moments[3 * s + 2] = moments
-        if s < sets.groups:
-            levels[s, 0], levels[s, 1] = (
-                total(weight * double(out.level[s])),
-                total(weight * double(out.variance[s])),
-            )
+
+
+@kernel
+def group_levels(groups: Floats, kept: Floats, weights: Floats, out: Floats) -> None:
+    """Rows x groups x (log rate, its variance), on average over the dispersions."""
+    k = out.shape[1]
+    for row in range(len(out)):
+        weight = single(rough_exp(view(weights)[row]))
+        for j in range(k):
+            curve, power = curves.load(view(groups), row * k + j), single(view(kept)[row * k + j])
+            level, variance = curves.location(curves.widened(curve, power))
+            out[row, j, 0], out[row, j, 1] = total(weight * level), total(weight * variance)
 
 
 @inline

@@ -1,6 +1,7 @@
 """Rows of counts with the model of their means, and their reduction to curves."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -17,7 +18,7 @@ from pybayseq.model.design import Design
 
 _COVARIATE_SCALE = 3.0  # prior standard deviation of the covariates' effect on a log mean: wide
 _NO_COMPARISONS, _NO_TILTS = np.empty((0, 0), np.int64), np.empty((0, WIDTH))
-_NO_OFFSETS = np.empty((0, 0, WIDTH))
+_NONE = np.empty((0, 0, WIDTH))
 
 
 @dataclass(frozen=True, eq=False)
@@ -82,6 +83,13 @@ class Data:
         """The log of each row's mean normalised count."""
         return np.log(row_sums(self.cells.counts) / row_sums(self.cells.sizes))
 
+    @cached_property
+    def balanced(self) -> bool:
+        """Whether each of the user's covariates, such as a batch, has one mean in all groups."""
+        shares = np.eye(len(self.drift))[self.membership] / np.bincount(self.membership)
+        means = self.covariates.values[: self.given, : len(shares)] @ shares
+        return bool(np.allclose(means, means[:, :1], rtol=0, atol=1e-9))
+
     @property
     def cost(self) -> float:
         """Roughly the nanoseconds that one fit of one row takes."""
@@ -131,15 +139,23 @@ class Data:
         sets = np.zeros_like(self.membership)
         return self.reduce(nodes, sets=sets, tilts=nodes).values
 
-    def shifted(self, nodes: Floats, offsets: Floats = _NO_OFFSETS) -> Floats:
+    def shifted(self, nodes: Floats, offsets: Floats = _NONE) -> Floats:
         """As `alike` but more exact, with rows x samples x 16 added to the log sizes."""
         none = np.empty((0, 0), np.int64), nodes[:0]
-        return latent_likelihoods(self.cells, self.drifting, *none, nodes, offsets)[0]
+        return latent_likelihoods(self.cells, self.drifting, *none, nodes, offsets, _NONE)[0]
 
     def patterned(self, nodes: Floats, patterns: Ints, scales: Floats) -> tuple[Floats, Floats]:
         """As `shifted`, with a pattern in each row and a scale in each lane; and the dips."""
         sets = patterns.take(self.membership, axis=1)
-        return latent_likelihoods(self.cells, self.drifting, sets, scales, nodes, _NO_OFFSETS)
+        return latent_likelihoods(self.cells, self.drifting, sets, scales, nodes, _NONE, _NONE)
+
+    def apart(self, nodes: Floats, places: Ints, scales: Floats) -> tuple[Floats, Floats]:
+        """Laplace's log likelihoods with group j alone in set `places[j]`, and the posteriors."""
+        sets, k = np.tile(places[self.membership], (len(self), 1)), len(places)
+        out = np.empty((len(self), (k + 1) * k, WIDTH))
+        return latent_likelihoods(self.cells, self.drifting, sets, scales, nodes, _NONE, out)[
+            0
+        ], out
 
 
 def _covariates(design: Design, directions: Floats, precisions: Floats) -> Covariates:

@@ -6,7 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from pybayseq.arrays import Array, Floats, Ints
-from pybayseq.kernels.joint.sets import Sets, level_nodes
+from pybayseq.kernels.joint.reduce import Reduced
+from pybayseq.kernels.joint.sets import Sets, group_levels, level_nodes
 from pybayseq.kernels.joint.statements import certain_ranks
 from pybayseq.model.posteriors import Posteriors
 
@@ -52,6 +53,13 @@ def build_sets(
     whole = number(tuple(range(k)))
     copies = 1 if k < _MANY else 2
     return Sets(np.array(halves), k, whole, copies, *level_nodes(k, copies)), numbers
+
+
+def levels_of(apart: Reduced, weights: Floats) -> Floats:
+    """`group_levels`, from a fit that compares all the groups."""
+    out = np.empty((*apart.curves.shape[:2], 2))
+    group_levels(apart.curves, apart.kept, weights, out)
+    return out
 
 
 def ranks_of(differ: Floats, levels: Floats, complete: bool) -> Ints:

@@ -11,17 +11,18 @@ from pybayseq.arrays import Bools, Floats, Ints, row_sums
 from pybayseq.kernels.joint.grids import COMPONENTS, SCALES
 from pybayseq.kernels.joint.listed import Listing, pattern_likelihoods
 from pybayseq.kernels.joint.sets import Sets
-from pybayseq.kernels.lanes import WIDTH
-from pybayseq.methods.joint.many import build_sets
+from pybayseq.kernels.joint.tree import tied_likelihoods
+from pybayseq.methods.joint.many import build_sets, levels_of
 from pybayseq.methods.joint.model import Model
 from pybayseq.methods.joint.refits import refitted
+from pybayseq.methods.joint.tied import fits_of
 from pybayseq.methods.pattern_columns import index_sets
 
 _FEW = 15  # patterns: all those of four groups
 _FAINT = 0.4  # the variance of the log rate of a group with two reads
+_SKEWED = 0.1  # and with ten
+_WORTH_A_FIT = 0.005, 0.02  # posterior probabilities: with a skewed group, and without
 _FAR, _VERY_FAR = 3.5, 7.0  # between two groups' log rates: thirtyfold and a thousandfold
-_NO_TRUST = 1e-3  # every pattern is then fitted again
-_LEAST_TRUST = 0.4  # where groups meet only through a control, log odds can be 2.5 times too large
 
 
 class Scorer:
@@ -30,13 +31,12 @@ class Scorer:
     def __init__(self, model: Model, patterns: Ints) -> None:
         self._model, self._patterns = model, patterns
         self._sets, self._listing = _arrange(patterns)
+        self._sorted = np.lexsort(patterns.T[::-1])
         self._everyone = np.arange(patterns.shape[1])[None]
         self.cost = (
             2 * model.data.cost + 800 * len(self._sets.halves) + 100 * len(self._listing.gaps)
         )
         """Roughly the nanoseconds that one row takes."""
-        self._trust = np.empty(len(model))
-        """In each row's scores: less where covariates blur some groups more than others."""
         self.levels = np.empty((len(model), patterns.shape[1], 2))
         """Rows x groups x (log rate, its variance), once scored."""
 
@@ -45,15 +45,17 @@ class Scorer:
 
         `components` are roughly their weights, and those of 0 may be skipped.
         """
-        data, nodes, weights = self._model.nodes(block, self._sets.copies)
+        balanced = self._model.data.balanced
+        data, nodes, weights = self._model.nodes(block, self._sets.copies if balanced else 2)
         apart = data.reduce(nodes, comparisons=self._everyone, tilts=weights)
+        self.levels[block] = levels_of(apart, weights)
         out = np.zeros((len(data), len(self._patterns), COMPONENTS))
+        if not balanced:
+            fits = fits_of(data, nodes, weights - apart.values, self._everyone[0])
+            tied_likelihoods(fits, self._patterns, self._sorted, components > 0, out)
+            return out
         alike, plan = data.alike(nodes) - apart.values, (self._sets, self._listing, components > 0)
-        pattern_likelihoods(
-            apart.curves, apart.kept, weights, alike, *plan, self.levels[block], out
-        )
-        kept = apart.kept[:, 0, :, WIDTH // 2]
-        self._trust[block] = np.sqrt(kept.min(axis=1) / kept.max(axis=1)).clip(_LEAST_TRUST)
+        pattern_likelihoods(apart.curves, apart.kept, weights, alike, *plan, out)
         return out
 
     def mix(self, block: slice, scores: Floats, components: Floats, priors: Floats) -> Floats:
@@ -61,12 +63,14 @@ class Scorer:
         values = scores @ components
         wild = self._wild(block, values, priors)
         rough = self._rough(block, scores, components, priors) & ~wild
+        worth = np.where(self.levels[block, :, 1].max(axis=1) > _SKEWED, *_WORTH_A_FIT)
+        worth[:] = worth if len(self._patterns) > _FEW else _WORTH_A_FIT[0]
+        worth[wild] = -1
         for chosen, copies in (rough, 2), (wild, 1):
             if chosen.any():
                 rows = np.flatnonzero(chosen) + (block.start or 0)
-                trust = np.where(wild[chosen], _NO_TRUST, self._trust[rows])
-                plan = trust, self._patterns, components, priors, copies
-                values[chosen] = refitted(self._model, rows, scores[chosen] + 1e-100, *plan)
+                plan = self._patterns, components, priors, worth[chosen], copies
+                values[chosen] = refitted(self._model, rows, scores[chosen], *plan)
         return values
 
     def _gaps(self, block: slice) -> Floats:
@@ -93,9 +97,7 @@ class Scorer:
         faint group and rest on the dips of wide scales.
         """
         data, few = self._model.data, len(self._patterns) <= _FEW
-        shares = np.eye(self._sets.groups)[data.membership] / np.bincount(data.membership)
-        means = data.covariates.values[: data.given, : len(shares)] @ shares
-        if data.given > 0 and (few or np.ptp(means, axis=1).max() > 1e-9):
+        if data.given > 0 and (few or not data.balanced):
             return np.ones(len(scores), bool)
         faint = self.levels[block, :, 1].max(axis=1) > _FAINT
         if data.given > 0:

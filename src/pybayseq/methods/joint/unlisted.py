@@ -6,31 +6,34 @@ case in which the last are all 1.
 """
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from itertools import combinations
 
 import numpy as np
 
 from pybayseq.arrays import Floats, Ints
 from pybayseq.kernels.joint.grids import SCALES
-from pybayseq.kernels.joint.lattice import LEADING, Graph, path_sums, prior_shares
+from pybayseq.kernels.joint.lattice import LEADING, Graph, Sums, path_sums, prior_shares
 from pybayseq.kernels.joint.sets import Sets
+from pybayseq.kernels.joint.survey import survey
 from pybayseq.kernels.lanes import WIDTH
 from pybayseq.kernels.pool import Pool
 from pybayseq.kernels.rows import distinct_rows
-from pybayseq.methods.joint.many import PatternFit, build_sets, ranks_of
+from pybayseq.methods.joint.many import PatternFit, build_sets, levels_of, ranks_of
 from pybayseq.methods.joint.model import Model
+from pybayseq.methods.joint.tied import fits_of, prefixes_of
 from pybayseq.methods.joint.weights import learn_weights
 from pybayseq.model.posteriors import Posteriors
 
 _SAMPLE, _PASSES = 400, 5  # rows that the prior is learned from, and EM steps for the sets' weights
 _PER_SET = 2.0  # pseudo-features that hold a set's own weight near 1
+_VISITS = 1e5  # branches of a row's tree; a pair's probability then errs by about 0.002
 Members = tuple[int, ...]
 
 
 def fit_unlisted(model: Model, k: int, order: Sequence[int] | None, pool: Pool) -> PatternFit:
     """Over the runs of `order`, or over all partitions if it is None."""
-    lattice = _Lattice(model, *_graph(k, order))
+    lattice = _Lattice(model, k, order)
     weights, scales, alike = lattice.learn(pool)
     inside = lattice.inside
     together = (inside[:, :, None] * inside[:, None, :]).reshape(len(inside), -1)
@@ -39,10 +42,10 @@ def fit_unlisted(model: Model, k: int, order: Sequence[int] | None, pool: Pool) 
         np.zeros((len(model), 1 + LEADING, k), np.int8),
         np.empty((len(model), 1 + LEADING)),
     )
-    ranks = np.empty((len(model), k), np.int64)
+    ranks, sums = np.empty((len(model), k), np.int64), lattice.summer(weights, search=True)
 
     def work(block: slice) -> None:
-        levels, totals, shares, paths, path_values = lattice.sums(block, weights, search=True)
+        levels, (totals, shares, paths, path_values) = sums(block)
         none = totals[:, 0] * model.restrained(alike, block)
         whole = (none + totals[:, 1:] @ scales)[:, None]
         values[block] = (np.column_stack([none, path_values @ scales]) / whole).clip(0, 1)
@@ -66,37 +69,34 @@ def fit_unlisted(model: Model, k: int, order: Sequence[int] | None, pool: Pool) 
 
 
 class _Lattice:
-    def __init__(self, model: Model, sets: Sets, graph: Graph, inside: Floats) -> None:
-        self.model, self.sets, self.graph, self.inside = model, sets, graph, inside
-        self.block = max(1, 1_000_000 // (len(graph.sets) + 30 * len(inside)))
+    def __init__(self, model: Model, k: int, order: Sequence[int] | None) -> None:
+        self.model, (self.sets, self.graph, self.inside) = model, _graph(k, order)
+        self.turns = np.array(range(k) if order is None else order)
+        cost = len(self.graph.sets) + 30 * len(self.inside)
+        self.block = max(16, 1_000_000 // cost)
 
-    def sums(
-        self, block: slice, weights: Floats, *, search: bool
-    ) -> tuple[Floats, Floats, Floats, Ints, Floats]:
-        """`path_sums`, with each scale's prior summing to 1."""
-        rows, k, rungs = block.stop - block.start, self.sets.groups, len(SCALES)
-        levels, totals = np.empty((rows, k, 2)), np.zeros((rows, 1 + rungs))
-        shares, paths = (
-            np.zeros((rows, rungs, len(weights))),
-            np.empty((rows * search, LEADING, k), np.int64),
-        )
-        path_values = np.zeros((rows, LEADING, rungs))
-        data, nodes, node_weights = self.model.nodes(block, self.sets.copies)
-        apart = data.reduce(nodes, comparisons=np.arange(k)[None])
-        path_sums(
-            apart.curves,
-            apart.kept,
-            node_weights,
-            self.sets,
-            self.graph,
-            weights,
-            levels,
-            totals,
-            shares,
-            paths,
-            path_values,
-        )
-        return levels, totals, shares, paths, path_values
+    def summer(self, weights: Floats, *, search: bool) -> Callable[[slice], tuple[Floats, Sums]]:
+        """A function from rows to their `levels_of` and their sums, under one of `_prior`'s."""
+        k, rungs = self.sets.groups, len(SCALES)
+        prefixes = prefixes_of(self.inside[:, self.turns], weights, self._prior(weights)[1])
+
+        def sums(block: slice) -> tuple[Floats, Sums]:
+            data, nodes, priors = self.model.nodes(block, self.sets.copies)
+            apart = data.reduce(nodes, comparisons=np.arange(k)[None], tilts=priors)
+            out = Sums(
+                np.zeros((len(data), 1 + rungs)),
+                np.zeros((len(data), rungs, len(weights))),
+                np.empty((len(data) * search, LEADING, k), np.int64),
+                np.zeros((len(data), LEADING, rungs)),
+            )
+            if self.model.data.balanced:
+                path_sums(apart.curves, apart.kept, priors, self.sets, self.graph, weights, out)
+            else:
+                fits = fits_of(data, nodes, priors - apart.values, self.turns.argsort())
+                survey(fits, prefixes, _VISITS / k, out)
+            return levels_of(apart, priors), out
+
+        return sums
 
     def learn(self, pool: Pool) -> tuple[Floats, Floats, float]:
         """Sets x scales of weights; the prior probability of each scale, and of no difference."""
@@ -105,12 +105,11 @@ class _Lattice:
         repeats = self.model.repeats[:_SAMPLE]
         for step in range(_PASSES):
             weights, _ = self._prior(np.outer(base * own, any_set))
-            parts = pool.map(
+            name, sums = (
                 f"pattern priors, pass {step + 1} of {_PASSES}",
-                lambda block, w=weights: self.sums(block, w, search=False)[1:3],  # type: ignore[misc]
-                len(repeats),
-                self.block,
+                self.summer(weights, search=False),
             )
+            parts = [part[:2] for _, part in pool.map(name, sums, len(repeats), self.block)]
             totals, shares = (np.concatenate(part) for part in zip(*parts, strict=True))
             top, scales, _ = learn_weights(
                 totals / totals.max(axis=1, keepdims=True), repeats, len(SCALES), pool

@@ -1,0 +1,202 @@
+"""Sums over more patterns than can be listed, by visiting a sample of the `tree`'s branches.
+
+A branch is visited with a chance in proportion to its share of the weight at its depth, and then
+counts for the inverse of that chance; so likely patterns are exact and the sums are unbiased. The
+sample is systematic, and needs no random numbers. A quick first survey finds each depth's weight.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from pybayseq.arrays import Floats, Ints
+from pybayseq.kernels.elementary import rough_exp
+from pybayseq.kernels.jit import allocating, inline, kernel, routine
+from pybayseq.kernels.joint.lattice import LEADING, Sums
+from pybayseq.kernels.joint.tree import (
+    RUNGS,
+    WEIGHT,
+    Fits,
+    Tree,
+    descend,
+    follow,
+    halves,
+    plant,
+    tree_space,
+    weigh,
+)
+from pybayseq.kernels.lanes import (
+    WIDTH,
+    Lanes,
+    Vectors,
+    lane_numbers,
+    largest,
+    maximum,
+    splat,
+    sqrt,
+    total,
+    vectors,
+    where,
+)
+
+_FIRST_VISITS = 4.0  # at each depth, for each fit
+
+
+class Prefixes(NamedTuple):
+    """The sets that patterns may have, as a binary tree with a level for each group in turn."""
+
+    children: Ints
+    """Nodes x (without the next group, with it). At the last level they are the sets' numbers."""
+    chances: Floats
+    """Nodes x fits: the prior probability that the next group joins. It only guides the sample."""
+    empty: Ints
+    """At each level, the node of a set that has no group yet."""
+    weights: Floats
+    """Fits x sets x 2 scales. A pattern's prior is their product."""
+
+
+class _Trail(NamedTuple):
+    """The branch in hand, by depth; and the leading patterns so far."""
+
+    nodes: Ints
+    """Depths x sets: where each is among the `Prefixes`."""
+    tried: Ints
+    """How many of the sets the next group has been put in."""
+    chances: Floats
+    boosts: Floats
+    """How many branches this one counts for."""
+    owed: Floats
+    """The part of a visit that is due."""
+    seen: Vectors
+    """The weight of all branches so far."""
+    known: Vectors
+    """Fits x depths: `seen` from the first survey."""
+    values: Floats
+    patterns: Ints
+    sets: Ints
+
+
+@allocating
+def _trail_space(k: int, fits: int) -> _Trail:
+    branch = np.zeros((k + 1, k), np.int64), np.zeros(k, np.int64), np.ones(k), np.ones(k)
+    leaders = np.zeros(LEADING), np.zeros((LEADING, k), np.int64), np.zeros((LEADING, k), np.int64)
+    return _Trail(*branch, np.ones(k), vectors(k), vectors(fits * k), *leaders)
+
+
+@inline
+def _prior(sets: Ints, weights: Floats) -> Lanes:
+    first = second = 1.0
+    for s in sets:
+        if s >= 0:
+            first, second = first * weights[s, 0], second * weights[s, 1]
+    return where(lane_numbers() < WIDTH // 2, first, second)
+
+
+@routine
+def _enter(trail: _Trail, value: float, pattern: Ints, sets: Ints) -> float:
+    """Replace the same pattern, or else the least likely leader. Returns the value to beat next."""
+    place, least = 0, np.inf
+    for i in range(LEADING):
+        same = True
+        for j in range(len(pattern)):
+            same &= trail.patterns[i, j] == pattern[j]
+        place = i if same or trail.values[i] < trail.values[place] else place
+        if same:
+            break
+    if value > trail.values[place]:
+        trail.values[place] = value
+        for j in range(len(pattern)):
+            trail.patterns[place, j] = pattern[j]
+            trail.sets[place, j] = sets[j] if j < len(sets) else -1
+    for value in trail.values:
+        least = min(least, value)
+    return least
+
+
+@routine
+def _explore(
+    tree: Tree, trail: _Trail, prefixes: Prefixes, fit: int, visits: Lanes, shares: Floats
+) -> Lanes:
+    """The sum over patterns, depth first. Each set's part of it is added to `shares`."""
+    k, j, result, least = len(tree.pattern), 0, splat(0), 0.0
+    for depth in range(k):
+        trail.seen[depth], trail.owed[depth], trail.tried[depth] = 1e-300, 0.5, 0
+    while j >= 0:
+        s, trail.tried[j] = trail.tried[j], trail.tried[j] + 1
+        if s > tree.sets[j]:
+            j -= 1
+            continue
+        chance, boost = trail.chances[j] * prefixes.chances[trail.nodes[j, s], fit], trail.boosts[j]
+        if chance == 0:
+            continue
+        ratio = weigh(tree, j, s)
+        if j < k - 1:
+            value = rough_exp(ratio) * (chance * boost)
+            trail.seen[j] += value
+            due = min(total(visits * value / maximum(trail.seen[j], trail.known[fit * k + j])), 1)
+            trail.owed[j] += due
+            if trail.owed[j] < 1:
+                continue
+            trail.owed[j], boost = trail.owed[j] - 1, boost / due
+        sets = trail.nodes[j + 1, : tree.sets[j + 1]]
+        for other in range(len(sets)):
+            sets[other] = prefixes.children[trail.nodes[j, other], int(other == s)]
+        if j < k - 1:
+            descend(tree, j)
+            j += 1
+            trail.nodes[j, len(sets)] = prefixes.empty[j]
+            trail.tried[j], trail.chances[j], trail.boosts[j] = 0, chance, boost
+            continue
+        value = rough_exp(tree.fit[WEIGHT] + ratio) * _prior(sets, prefixes.weights[fit])
+        result, (first, second) = result + boost * value, halves(value)
+        if first + second > least:
+            least = _enter(trail, first + second, tree.pattern, sets)
+        for number in sets:
+            shares[number, 0] += boost * first
+            shares[number, 1] += boost * second
+    return result
+
+
+@kernel
+def survey(fits: Fits, prefixes: Prefixes, visits: float, out: Sums) -> None:
+    """As `path_sums`, with about so many `visits` at each depth of a row that differs.
+
+    They are shared among the lanes by the square roots of their sums in the first survey.
+    """
+    k, count = len(prefixes.empty), len(RUNGS)
+    tree, trail, alike = tree_space(k), _trail_space(k, count), np.zeros(k, np.int64)
+    roots, shares = vectors(count), np.zeros((prefixes.weights.shape[1], 2))
+    for row in range(len(out.totals)):
+        trail.values[:], trail.sets[:], rooted, differing = 0, -1, 0.0, 0.0
+        for fit in range(count):
+            plant(tree, fits, row, fit)
+            if fit == 0:
+                out.totals[row, 0] = halves(follow(tree, alike))[0]
+            for j in range(k):
+                trail.known[fit * k + j] = 0
+            wanted = rough_exp(tree.fit[WEIGHT] - largest(tree.fit[WEIGHT]))
+            wanted *= _FIRST_VISITS / total(wanted)
+            sums = _explore(tree, trail, prefixes, fit, wanted, shares) + 1e-300
+            roots[fit], differing = sqrt(sums), differing + total(sums)
+            rooted += total(roots[fit])
+            for j in range(k):
+                trail.known[fit * k + j] = trail.seen[j]
+        effort = visits * math.sqrt(differing / (differing + out.totals[row, 0])) / rooted
+        for fit in range(count):
+            plant(tree, fits, row, fit)
+            shares[:], wanted = 0, roots[fit] * (effort + _FIRST_VISITS / total(roots[fit]))
+            sums = halves(_explore(tree, trail, prefixes, fit, wanted, shares))
+            for half, rung in enumerate(RUNGS[fit]):
+                out.totals[row, 1 + rung] = sums[half]
+                for number in range(len(shares)):
+                    out.shares[row, rung, number] = shares[number, half]
+        for fit in range(count if len(out.paths) else 0):
+            plant(tree, fits, row, fit)
+            for i in range(LEADING):
+                prior = _prior(trail.sets[i], prefixes.weights[fit]) * min(trail.sets[i, 0] + 1, 1)
+                sums = halves(prior * follow(tree, trail.patterns[i]))
+                for half, rung in enumerate(RUNGS[fit]):
+                    out.path_values[row, i, rung] = sums[half]
+                for j in range(k):
+                    out.paths[row, i, j] = trail.sets[i, j]

@@ -1,0 +1,235 @@
+"""Where covariates tie the groups: patterns as the leaves of a tree that places them in turn.
+
+The likelihood of the groups' effects is taken as Normal, about their fit with a set for each. Its
+precision is factored so that observation j has unit variance and involves only groups 0 to j. A
+pattern's likelihood is then that of a sequential regression on its sets' effects (a Kalman filter),
+and patterns that begin alike share the work. Likelihoods are relative to all groups apart.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from pybayseq.arrays import Bools, Floats, Ints
+from pybayseq.kernels.elementary import rough_exp, rough_log
+from pybayseq.kernels.jit import allocating, inline, kernel, routine
+from pybayseq.kernels.joint.grids import SCALES, dip_factor
+from pybayseq.kernels.lanes import (
+    WIDTH,
+    Lanes,
+    Vectors,
+    anywhere,
+    double,
+    lane_numbers,
+    maximum,
+    minimum,
+    short_loops,
+    single,
+    splat,
+    sqrt,
+    total,
+    vectors,
+    view,
+    where,
+)
+
+RUNGS = np.minimum(np.arange(len(SCALES) + 1), len(SCALES) - 1).reshape(-1, 2)
+"""A row takes a fit for each of these pairs of scales, with 8 dispersions for each scale."""
+LANE_SCALES = SCALES[RUNGS].repeat(WIDTH // 2, axis=1)
+WEIGHT, PRIOR = range(2)
+_NEGLIGIBLE = 1e-6  # of the likeliest pattern so far; the dips of such a one are not worked out
+
+
+class Fits(NamedTuple):
+    """Rows x `RUNGS` fits with a set for each group."""
+
+    posteriors: Floats
+    """From `latent_likelihoods`."""
+    weights: Floats
+    """The lanes' log likelihoods, times the dispersions' weights."""
+
+
+class Tree(NamedTuple):
+    """One path from the root. At depth j, the groups before j have been placed."""
+
+    pattern: Ints
+    sets: Ints
+    """How many there are at each depth."""
+    regressors: Vectors
+    """k x k, lower triangular: each observation's weights on the groups."""
+    observed: Vectors
+    means: Vectors
+    """Depths x k: of the sets' effects."""
+    covariances: Vectors
+    """Depths x k x k."""
+    gains: Vectors
+    """Depths x k: each set's covariance with the next observation, less its own group's part."""
+    residuals: Vectors
+    variances: Vectors
+    """Of that observation, likewise."""
+    logs: Vectors
+    """The log likelihood at each depth."""
+    apart: Vectors
+    """What each step adds to that for all groups apart."""
+    fit: Vectors
+    """Its WEIGHT, and the PRIOR variance of a set's effect."""
+    scratch: Vectors
+
+
+@allocating
+def tree_space(k: int) -> Tree:
+    depths = k + 1
+    moments = vectors(depths * k), vectors(depths * k * k), vectors(k * k), vectors(k), vectors(k)
+    path = np.zeros(k, np.int64), np.zeros(depths, np.int64), vectors(k * k), vectors(k)
+    return Tree(*path, *moments, vectors(depths), vectors(k), vectors(2), vectors(k))
+
+
+@inline
+def _predict(tree: Tree, j: int) -> None:
+    """Get ready to place group j, in one of the m sets or a new one."""
+    short_loops()
+    k, m, x, covariances = len(tree.pattern), tree.sets[j], tree.scratch, tree.covariances
+    for a in range(m):
+        x[a] = covariances[(j * k + a) * k + m] = covariances[(j * k + m) * k + a] = 0
+    covariances[(j * k + m) * k + m] = tree.fit[PRIOR]
+    tree.means[j * k + m] = tree.gains[j * k + m] = 0
+    for i in range(j):
+        x[tree.pattern[i]] += tree.regressors[j * k + i]
+    residual, variance = tree.observed[j], splat(1)
+    for a in range(m):
+        gain = splat(0)
+        for b in range(m):
+            gain += covariances[(j * k + a) * k + b] * x[b]
+        tree.gains[j * k + a], variance = gain, variance + gain * x[a]
+        residual -= x[a] * tree.means[j * k + a]
+    tree.residuals[j], tree.variances[j] = residual, variance
+
+
+@inline
+def _surprise(tree: Tree, j: int, s: int) -> tuple[Lanes, Lanes]:
+    """The residual of observation j and its variance, if group j is in set s."""
+    k = len(tree.pattern)
+    own, at = tree.regressors[j * k + j], j * k + s
+    variance = tree.variances[j] + own * (2 * tree.gains[at] + own * tree.covariances[at * k + s])
+    return tree.residuals[j] - own * tree.means[at], variance
+
+
+@inline
+def weigh(tree: Tree, j: int, s: int) -> Lanes:
+    """Put group j in set s, and return the log likelihood so far."""
+    residual, variance = _surprise(tree, j, s)
+    residual, variance = single(residual), single(variance)
+    step = double(-0.5 * (residual * residual / variance + rough_log(variance)))
+    tree.pattern[j], tree.sets[j + 1] = s, max(tree.sets[j], s + 1)
+    tree.logs[j + 1] = tree.logs[j] + step - tree.apart[j]
+    return minimum(tree.logs[j + 1], 300)
+
+
+@routine
+def descend(tree: Tree, j: int) -> None:
+    """After `weigh`: go on to depth j + 1."""
+    short_loops()
+    k, s, gains, covariances = len(tree.pattern), tree.pattern[j], tree.scratch, tree.covariances
+    residual, variance = _surprise(tree, j, s)
+    own, inverse = tree.regressors[j * k + j], 1 / variance
+    for a in range(tree.sets[j + 1]):
+        gains[a] = tree.gains[j * k + a] + own * covariances[(j * k + s) * k + a]
+        old, new, share = j * k + a, (j + 1) * k + a, gains[a] * inverse
+        tree.means[new] = tree.means[old] + share * residual
+        for b in range(a + 1):
+            value = covariances[old * k + b] - share * gains[b]
+            covariances[new * k + b] = covariances[(new - a + b) * k + a] = value
+    if j + 1 < k:
+        _predict(tree, j + 1)
+
+
+@routine
+def plant(tree: Tree, fits: Fits, row: int, number: int) -> None:
+    """Take up one of a row's fits, and go to the leaf with all groups apart."""
+    short_loops()
+    k, x, y = len(tree.pattern), tree.regressors, tree.observed
+    fit, scale = view(fits.posteriors[row, number]), view(LANE_SCALES)[number]
+    tree.fit[WEIGHT], tree.fit[PRIOR] = view(fits.weights[row])[number], scale * scale / 2
+    for i in range(k):
+        y[i] = 0
+    for i in range(k):
+        for j in range(i + 1):
+            value = splat(0)
+            for c in range(j + 1):
+                value += fit[i * k + c] * fit[j * k + c]
+            x[i * k + j] = value
+            y[i] += value * fit[k * k + j]
+            if j < i:
+                y[j] += value * fit[k * k + i]
+        x[i * k + i] -= 1 / tree.fit[PRIOR]
+    for j in range(k - 1, 0, -1):
+        inverse = 1 / sqrt(maximum(x[j * k + j], 1e-9))
+        y[j] *= inverse
+        for i in range(j + 1):
+            x[j * k + i] *= inverse
+        for i in range(j):
+            y[i] -= x[j * k + i] * y[j]
+            for c in range(i + 1):
+                x[i * k + c] -= x[j * k + i] * x[j * k + c]
+    x[0] = y[0] = 0  # the common level is free
+    _predict(tree, 0)
+    for j in range(k):
+        tree.apart[j] = 0
+        weigh(tree, j, j)
+        descend(tree, j)
+        tree.apart[j], tree.logs[j + 1] = tree.logs[j + 1], 0
+
+
+@routine
+def follow(tree: Tree, pattern: Ints) -> Lanes:
+    """Move to this leaf from the one before, and return its likelihood times the WEIGHT."""
+    k, first = len(pattern), 0
+    while first < k - 1 and pattern[first] == tree.pattern[first]:
+        first += 1
+    for j in range(first, k - 1):
+        weigh(tree, j, pattern[j])
+        descend(tree, j)
+    return rough_exp(tree.fit[WEIGHT] + weigh(tree, k - 1, pattern[k - 1]))
+
+
+@inline
+def halves(values: Lanes) -> tuple[float, float]:
+    """The sums for a fit's two scales."""
+    first = where(lane_numbers() < WIDTH // 2, values, 0)
+    return total(first), total(values - first)
+
+
+@routine
+def _dips(tree: Tree) -> Lanes:
+    short_loops()
+    k, result, covariances = len(tree.pattern), single(1), tree.covariances
+    square = single(2 * tree.fit[PRIOR])
+    descend(tree, k - 1)
+    for a in range(k * k, k * k + tree.sets[k]):
+        for b in range(k * k, a):
+            own = covariances[a * k + a - k * k] + covariances[b * k + b - k * k]
+            variance = single(own - 2 * covariances[a * k + b - k * k])
+            result *= dip_factor(single(tree.means[a] - tree.means[b]), variance, square)
+    return double(result)
+
+
+@kernel
+def tied_likelihoods(fits: Fits, patterns: Ints, order: Ints, needed: Bools, out: Floats) -> None:
+    """Fill rows x patterns x components. Dips that are not `needed` may be left out.
+
+    Pattern 0 is no difference, which takes the narrowest scale's fit. `order` sorts the patterns.
+    """
+    tree, dipped = tree_space(patterns.shape[1]), needed[len(SCALES) :]
+    for row in range(len(out)):
+        best = 0.0
+        for number in range(len(RUNGS)):
+            first, second = RUNGS[number, 0], RUNGS[number, 1]
+            plant(tree, fits, row, number)
+            for i in order:
+                values = follow(tree, patterns[i])
+                out[row, i, first], out[row, i, second] = halves(values)
+                best = max(best, total(values))
+                if (dipped[first] or dipped[second]) and anywhere(values > _NEGLIGIBLE * best):
+                    values *= _dips(tree)
+                out[row, i, len(SCALES) + first], out[row, i, len(SCALES) + second] = halves(values)
+        out[row, 0, 1:] = out[row, 0, 0]
