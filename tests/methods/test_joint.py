@@ -173,6 +173,17 @@ def few_sets(rng, features, k):
     return np.take_along_axis(rng.normal(0, 0.8, sets.shape), sets, axis=1)
 
 
+def test_the_many_patterns_with_many_sets_do_not_outweigh_the_data():
+    rng, groups = np.random.default_rng(0), np.repeat(range(7), 3)
+    effects = few_sets(rng, 1500, 7)
+    counts, sheet = datasets.labelled(
+        datasets.draw(rng, np.exp(5 + effects[:, groups]), 0.05), groups
+    )
+    result = fit(counts, sheet)
+    expected = [result.contrast(x, "A")["prob_de"].mean() for x in "BCDEFG"]
+    assert np.mean(expected) == pytest.approx(np.mean(effects[:, 1:] != effects[:, :1]), abs=0.02)
+
+
 @pytest.mark.parametrize(
     ("design", "family"),
     [("01 000 000 000 111 111 111 111", "all"), ("01" + " 00" * 6 + " 11" * 6, "ordered")],

@@ -32,8 +32,11 @@ def fit_listed(
     order = np.argsort(patterns.any(axis=1), kind="stable")  # no difference first
     fixed = None if fixed is None else fixed[order]
     scorer = Scorer(model, patterns[order])
-    components, values = _score(model, scorer, len(patterns), fixed, pool)
-    priors = learn_weights(values, model.repeats, 1, pool).patterns if fixed is None else fixed
+    shapes = _shapes(patterns[order[1:]])
+    components, values = _score(model, scorer, shapes, fixed, pool)
+    priors = fixed
+    if priors is None:
+        priors = learn_weights(values, model.repeats, 1, pool, shapes=shapes).patterns
 
     k = len(groups)
     apart = (patterns[order, :, None] != patterns[order, None, :]).reshape(-1, k * k).astype(float)
@@ -54,10 +57,17 @@ def fit_listed(
     )
 
 
+def _shapes(patterns: Ints) -> Ints:
+    """A number for each pattern, equal where the sizes of their sets are."""
+    sizes = np.sort([np.bincount(x, minlength=len(x)) for x in patterns], axis=1)
+    return np.asarray(np.unique(sizes, axis=0, return_inverse=True)[1].reshape(-1))
+
+
 def _score(
-    model: Model, scorer: Scorer, patterns: int, fixed: Floats | None, pool: Pool
+    model: Model, scorer: Scorer, shapes: Ints, fixed: Floats | None, pool: Pool
 ) -> tuple[Floats, Floats]:
     """The components' weights, and rows x patterns of likelihood under them."""
+    patterns = len(shapes) + 1
     step, wanted = block_size(scorer.cost / 4), max(_FEWEST_ROWS, _CELLS // (COMPONENTS * patterns))
     sampled = min(len(model), wanted + -wanted % step)
     every = partial(scorer.score, components=_TYPICAL)
@@ -66,7 +76,7 @@ def _score(
 
     def learn(chosen: Ints) -> Weights:
         flat = sample[:, :, chosen].reshape(sampled, -1)[:, len(chosen) - 1 :]
-        return learn_weights(flat, repeats, len(chosen), pool, fixed)
+        return learn_weights(flat, repeats, len(chosen), pool, fixed, shapes=shapes)
 
     priors, components, _ = choose_sizes(learn, COMPONENTS, repeats.sum())
     needed = components > _UNUSED

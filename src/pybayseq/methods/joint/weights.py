@@ -31,23 +31,25 @@ def learn_weights(
     pool: Pool,
     fixed: Floats | None = None,
     start: Weights | None = None,
+    shapes: Ints | None = None,
 ) -> Weights:
     """The patterns' and the components' weights, by penalised maximum likelihood.
 
     Column 0 of `likelihoods` is no difference, and the rest are patterns x components. `fixed` are
-    the patterns' weights, if they are not to be learned.
+    the patterns' weights, if they are not to be learned. `shapes` sorts the patterns of difference
+    into kinds, numbered from 0.
 
     Small effects and none are hard to tell apart, so no difference gets sqrt(features)
     pseudo-features. The more features differ the harder it is, so a second fit divides that by the
     share that the first left unchanged (or by 0.4, if that is more). An earlier result, given as
     `start`, stands in for the first fit.
     """
-    extra, count = np.sqrt(repeats.sum()), (likelihoods.shape[1] - 1) // components
+    extra, shapes = np.sqrt(repeats.sum()), np.zeros(1, np.int64) if shapes is None else shapes
     mixture = Mixture(likelihoods, repeats, pool)
 
     def solve(alike: float, start: Weights | None) -> Weights:
-        if count > 1 or fixed is not None:
-            return _product_weights(mixture, count, components, alike, fixed, start)
+        if len(shapes) > 1 or fixed is not None:
+            return _product_weights(mixture, shapes, components, alike, fixed, start)
         first = start and np.append(start.patterns[0], start.patterns[1] * start.sizes)
         weights, fit = mixture.newton(np.append(alike, [1 / components] * components), first)
         return Weights(
@@ -69,7 +71,7 @@ def choose_sizes(learn: Callable[[Ints], Weights], components: int, features: fl
 
 def _product_weights(
     mixture: Mixture,
-    count: int,
+    shapes: Ints,
     components: int,
     alike: float,
     fixed: Floats | None,
@@ -77,9 +79,11 @@ def _product_weights(
 ) -> Weights:
     """By EM on three distributions: a difference or none, then its pattern, and its component.
 
-    Each pattern has one pseudo-feature, and the components share one. A first fit, which has no
-    `start` and learns the patterns' weights, need only be rough.
+    Each shape has one pseudo-feature, as has each pattern within its shape; so a shape gains
+    nothing by having many patterns. The components share one. A first fit, which has no `start` and
+    learns the patterns' weights, need only be rough.
     """
+    count, crowds = len(shapes), np.bincount(shapes) - 1
     extra = np.concatenate([[alike, 1], np.ones(count), np.full(components, 1 / components)])
     starts, lengths = np.array([0, 2, 2 + count]), [2, count, components]
 
@@ -97,7 +101,10 @@ def _product_weights(
         expected, objective = expect(*unpack(weights := shares(weights)))
         table = expected[1:].reshape(count, components)
         counts = np.concatenate([[expected[0], table.sum()], table.sum(axis=1), table.sum(axis=0)])
-        return shares(counts + extra), objective + extra @ np.log(weights)
+        counts += extra
+        counts[2:-components] *= (1 - crowds / np.bincount(shapes, counts[2:-components]))[shapes]
+        objective -= float(crowds @ np.log(np.bincount(shapes, weights[2:-components])))
+        return shares(counts), objective + extra @ np.log(weights)
 
     first = np.ones(len(extra))
     if start:
