@@ -2,16 +2,16 @@
 
 import numpy as np
 
-from pybayseq.arrays import Floats
+from pybayseq.arrays import Array, Floats
 from pybayseq.kernels.elementary import log
 from pybayseq.kernels.jit import kernel
-from pybayseq.kernels.lanes import WIDTH, splat, total, vectors, view
+from pybayseq.kernels.lanes import WIDTH, double, splat, total, vectors, view
 
 
-def tiled(matrix: Floats, fill: float) -> Floats:
+def tiled(matrix: Array, fill: float) -> Array:
     """Rows x columns as tiles x columns x 16, with `fill` in the rows that complete the last."""
     whole, rest = divmod(len(matrix), WIDTH)
-    out = np.empty((whole + 1, matrix.shape[1], WIDTH))
+    out = np.empty((whole + 1, matrix.shape[1], WIDTH), matrix.dtype)
     out[:whole] = matrix[: whole * WIDTH].reshape(whole, WIDTH, matrix.shape[1]).swapaxes(1, 2)
     out[whole] = fill
     out[whole, :, :rest] = matrix[whole * WIDTH :].T
@@ -20,7 +20,7 @@ def tiled(matrix: Floats, fill: float) -> Floats:
 
 @kernel
 def mixture_gradient(
-    likelihoods: Floats, repeats: Floats, weights: Floats, curvature: Floats
+    likelihoods: Array, repeats: Floats, weights: Floats, curvature: Floats
 ) -> Floats:
     """The gradient in the weights of sum(repeats log(likelihoods . weights)), then that sum.
 
@@ -32,16 +32,16 @@ def mixture_gradient(
     for tile in range(len(likelihoods)):
         marginal, at = splat(1e-300), tile * columns
         for j in range(columns):
-            marginal += weights[j] * table[at + j]
+            marginal += weights[j] * double(table[at + j])
         inverse = 1 / marginal
         scale = view(repeats)[tile] * inverse
         for j in range(columns):
-            sums[j] += scale * table[at + j]
+            sums[j] += scale * double(table[at + j])
         sums[columns] += view(repeats)[tile] * log(marginal)
         for j in range(size):
-            share = scale * table[at + j] * inverse
+            share = scale * double(table[at + j]) * inverse
             for i in range(j + 1):
-                products[j * size + i] += share * table[at + i]
+                products[j * size + i] += share * double(table[at + i])
     for j in range(columns + 1):
         out[j] = total(sums[j])
     for j in range(size):

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from pybayseq.arrays import Floats
+from pybayseq.arrays import Array, Floats
 from pybayseq.kernels.mixture import mixture_gradient, tiled
 from pybayseq.kernels.pool import Pool, block_size
 
@@ -12,9 +12,9 @@ _MOST_ROUNDS = 1000
 
 
 class Mixture:
-    """Rows x components of likelihoods, and how many features each row stands for."""
+    """Rows x components of likelihoods, in either precision; and each row's number of features."""
 
-    def __init__(self, likelihoods: Floats, repeats: Floats, pool: Pool) -> None:
+    def __init__(self, likelihoods: Array, repeats: Floats, pool: Pool) -> None:
         self._likelihoods, self._repeats = tiled(likelihoods, 1.0), tiled(repeats[:, None], 0.0)
         self._pool = Pool(pool.threads)
 

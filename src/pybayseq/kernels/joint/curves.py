@@ -71,15 +71,23 @@ def log_mass(curve: Curve) -> Lanes:
 
 
 @routine
-def widened(curve: Curve, power: Lanes) -> Curve:
-    """The curve to a power, which widens it, with a mass of 1.
+def widened(curve: Curve, kept: Lanes) -> Curve:
+    """The curve blurred by a Normal, so that it has this share of its precision, and a mass of 1.
 
-    For zeros it is a gamma blur of the edge, whose mean log stays in place.
+    Its variance is about 1 / rise + 1 / fall, and its third cumulant the difference of their
+    squares. That and the mean stay as they were. For zeros it is a gamma blur of the edge, whose
+    mean log stays in place.
     """
-    scale = curve.scale
-    if not is_seen(curve):
-        scale *= rough_exp(minimum(0.5 * (1 / power - 1) / curve.fall, 5)) / power
-    bare = Curve(curve.rise * power, curve.fall * power, scale, single(0))
+    if is_seen(curve):
+        left, right = 1 / curve.rise, 1 / curve.fall
+        variance, lean = (left + right) / kept, (right - left) * minimum(kept, 1 / kept)
+        rise = 2 / maximum(variance - lean, left / kept)
+        fall = 2 / maximum(variance + lean, right / kept)
+        shift = rise * left / (fall * right) * rough_exp(0.5 * (lean - (right - left)))
+    else:
+        rise, fall = curve.rise, curve.fall * kept
+        shift = rough_exp(minimum(0.5 * (1 / kept - 1) / curve.fall, 5)) / kept
+    bare = Curve(rise, fall, curve.scale * shift, single(0))
     return Curve(bare.rise, bare.fall, bare.scale, -log_mass(bare))
 
 

@@ -127,9 +127,9 @@ def profiles(
         log_weight = view(weights)[row]
         weight = rough_exp(log_weight)
         for pair in range(len(pairs)):
-            power, result = single(view(kept)[2 * (row * len(pairs) + pair)]), out[row, pair]
-            a = curves.widened(curves.load(view(groups), row * k + pairs[pair, 0]), power)
-            b = curves.widened(curves.load(view(groups), row * k + pairs[pair, 1]), power)
+            share, result = single(view(kept)[2 * (row * len(pairs) + pair)]), out[row, pair]
+            a = curves.widened(curves.load(view(groups), row * k + pairs[pair, 0]), share)
+            b = curves.widened(curves.load(view(groups), row * k + pairs[pair, 1]), share)
             result[STRETCH] = 1
             if not (curves.is_seen(a) or curves.is_seen(b)):
                 for i in range(STRETCH):  # two groups of zeros say nothing
@@ -143,8 +143,8 @@ def profiles(
                 peak = maximum(peak, values[point])
             fall, miss = values[WIDTH] - peak, view(anchors)[row] - values[WIDTH]
             miss = where(miss == miss, miss, 0)
-            share = miss / (fall * fall + _NEAR**2)
-            steeper, raised = maximum(share * fall, -0.7), log_weight + share * _NEAR**2
+            slope = miss / (fall * fall + _NEAR**2)
+            steeper, raised = maximum(slope * fall, -0.7), log_weight + slope * _NEAR**2
             result[MISS] = total(weight * abs(miss))
             at_zero = values[WIDTH] + miss + log_weight
             terms = rough_exp(at_zero - largest(at_zero))

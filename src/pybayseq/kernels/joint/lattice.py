@@ -14,6 +14,7 @@ from pybayseq.arrays import Floats, Ints
 from pybayseq.kernels.elementary import rough_exp
 from pybayseq.kernels.jit import allocating, inline, kernel, routine
 from pybayseq.kernels.joint.grids import SCALES
+from pybayseq.kernels.joint.reduce import Reduced
 from pybayseq.kernels.joint.sets import (
     Pooled,
     Sets,
@@ -159,23 +160,23 @@ def _densities(
 
 @kernel
 def path_sums(
-    groups: Floats,
-    kept: Floats,
+    apart: Reduced,
     weights: Floats,
     sets: Sets,
     graph: Graph,
     set_weights: Floats,
+    rows: Ints,
     out: Sums,
 ) -> None:
-    """`groups` and `kept` are from `reduce_rows`, and `set_weights` is sets x scales."""
+    """Fill these `rows` of `out`. `set_weights` is sets x scales."""
     totals, shares, paths, path_values = out
     pooled, count = pooled_space(sets), len(set_weights)
     depth, states, every = len(sets.levels), len(graph.starts), np.arange(len(set_weights))
     values, slopes, rest, reached = vectors(count), vectors(count), vectors(states), vectors(states)
     factors, best_values, best_rest = vectors(count), aligned(count), aligned(states)
-    for row in range(len(totals)):
+    for row in rows:
         weight, best = rough_exp(view(weights)[row]), 0.0
-        pool_sets(sets, groups[row], kept[row], pooled)
+        pool_sets(sets, apart.curves[row], apart.kept[row], pooled)
         totals[row, 0] = total(weight * rough_exp(pooled.log_mass[sets.whole]))
         for rung in _RUNGS:
             cell = weight * _densities(sets, pooled, rung, set_weights, every, factors)

@@ -9,6 +9,7 @@ from pybayseq.arrays import Bools, Floats, Ints
 from pybayseq.kernels.elementary import rough_exp
 from pybayseq.kernels.jit import inline, kernel
 from pybayseq.kernels.joint.grids import SCALES
+from pybayseq.kernels.joint.reduce import Reduced
 from pybayseq.kernels.joint.sets import (
     Sets,
     convolve,
@@ -17,6 +18,7 @@ from pybayseq.kernels.joint.sets import (
     pool_sets,
     pooled_space,
 )
+from pybayseq.kernels.joint.ties import tie_gain, tie_sets
 from pybayseq.kernels.lanes import (
     Lanes,
     Vectors,
@@ -25,6 +27,7 @@ from pybayseq.kernels.lanes import (
     largest,
     maximum,
     minimum,
+    short_loops,
     single_vectors,
     splat,
     total,
@@ -52,6 +55,7 @@ class Listing(NamedTuple):
 @inline
 def _integrate(density: Vectors, depth: int, members: Ints, start: int, stop: int) -> Lanes:
     """The sum over nodes of the product of these sets' densities, two nodes at a time."""
+    short_loops()
     result = splat(0)
     for node in range(0, depth, 2):
         at = members[start] * depth + node
@@ -63,79 +67,93 @@ def _integrate(density: Vectors, depth: int, members: Ints, start: int, stop: in
     return result
 
 
+@inline
+def _list_needs(
+    listing: Listing, live: Ints, marks: Ints, sets: Ints, gaps: Ints
+) -> tuple[int, int]:
+    """List the sets and the gaps of the `live` patterns, and count them. `marks` are zeros."""
+    members, starts, numbers, gap_starts, gap_sets = listing
+    for i in live:
+        for at in range(starts[i], starts[i + 1]):
+            marks[len(gap_sets) + members[at]] = 1
+        for at in range(gap_starts[i], gap_starts[i + 1]):
+            marks[numbers[at]] = 1
+    set_count = gap_count = 0
+    for gap in range(len(gap_sets)):
+        gaps[gap_count], gap_count, marks[gap] = gap, gap_count + marks[gap], 0
+    for s in range(len(sets)):
+        at = len(gap_sets) + s
+        sets[set_count], set_count, marks[at] = s, set_count + marks[at], 0
+    return set_count, gap_count
+
+
 @kernel
 def pattern_likelihoods(
-    groups: Floats,
-    kept: Floats,
+    apart: Reduced,
     weights: Floats,
     alike: Floats,
     sets: Sets,
     listing: Listing,
     needed: Bools,
+    misses: Floats,
     out: Floats,
 ) -> None:
-    """Fill rows x patterns x COMPONENTS of zeros.
+    """Fill rows x patterns x COMPONENTS of zeros. Components that are not `needed` may be skipped.
 
-    `groups` and `kept` are from `reduce_rows`. The curves treat the groups as independent, but
-    covariates tie them together; so no difference takes its log mass from a fit of its own,
-    `alike`. What the curves miss there, they also miss where a narrow prior holds the sets
-    together, so that is shared out. Components that are not `needed` may be skipped.
+    The curves allow for covariates only roughly, so no difference takes its log mass from a fit of
+    its own, `alike`. What the curves miss there, they also miss where a narrow prior holds the sets
+    together, so that is shared out. `misses` gets its typical size.
     """
-    pooled, count, depth = pooled_space(sets), len(listing.set_starts) - 1, len(sets.levels)
-    mass, dips, density = vectors(count), single_vectors(len(listing.gap_sets)), pooled.density
-    scratch = single_vectors(len(listing.gap_sets))
     members, starts, gaps, gap_starts, gap_sets = listing
-    # Each of these holds the last row that needed the pattern, set or gap.
-    live, set_live = np.full(count, -1), np.full(sets.groups + len(sets.halves), -1)
-    gap_live, live_gaps = np.full(len(gap_sets), -1), np.full(len(gap_sets), -1)
+    pooled, count, depth = pooled_space(sets), len(starts) - 1, len(sets.levels)
+    (set_count, k), p = sets.inside.shape, apart.ties.shape[2] - 1
+    mass, tied = vectors(count), single_vectors((set_count + 1) * (p + 1))
+    dips, scratch = single_vectors(len(gap_sets)), single_vectors(len(gap_sets) + 2 * set_count)
+    live, marks = np.full(count, 0), np.full(len(gap_sets) + set_count, 0)
+    live_sets, live_gaps = np.full(set_count, 0), np.full(len(gap_sets), 0)
     for row in range(len(out)):
         log_weight = view(weights)[row]
-        pool_sets(sets, groups[row], kept[row], pooled)
-        peak, bar = splat(-np.inf), splat(-np.inf)
+        pool_sets(sets, apart.curves[row], apart.kept[row], pooled)
+        if len(apart.ties):
+            tie_sets(sets.inside, pooled.curves, view(apart.ties[row]), p, tied)
+        peak, bar, miss = splat(-np.inf), splat(-np.inf), splat(0)
         for i in range(count):
-            value = log_weight
-            if i == 0:
-                value += view(alike)[row]
-            else:
-                for at in range(starts[i], starts[i + 1]):
-                    value += pooled.log_mass[members[at]]
-            mass[i], peak = value, maximum(peak, value)
+            value = splat(0)
+            if len(apart.ties):
+                value = tie_gain(tied, k, p, members, starts[i], starts[i + 1])
+            for at in range(starts[i], starts[i + 1]):
+                value += pooled.log_mass[members[at]]
+            if i == 0:  # a larger miss comes with strong evidence, which no scale holds together
+                miss = maximum(minimum(view(alike)[row] - value, 1.5), -1.5)
+                value = view(alike)[row]
+            mass[i] = value = value + log_weight
+            peak = maximum(peak, value)
             bar = maximum(bar, value - _DEAREST_SET * (starts[i + 1] - starts[i] - 1))
-        top, least = largest(peak), largest(bar) - _NEGLIGIBLE
-        for i in range(count):
-            if i > 0 and anywhere(mass[i] > least):
-                live[i] = row
-                for at in range(starts[i], starts[i + 1]):
-                    set_live[members[at]] = row
-                for at in range(gap_starts[i], gap_starts[i + 1]):
-                    gap_live[gaps[at]] = row
-            mass[i] = rough_exp(mass[i] - top)
-        listed = 0
-        for gap in range(len(gap_live)):
-            live_gaps[listed], listed = gap, listed + (gap_live[gap] == row)
-        for c in range(out.shape[2]):
-            out[row, 0, c] = total(mass[0])
-        # A larger miss comes with strong evidence, which no scale holds together.
-        miss = maximum(minimum(view(alike)[row] - pooled.log_mass[sets.whole], 1.5), -1.5)
+        misses[row] = total(rough_exp(log_weight) * abs(miss))
+        top, least, alive = largest(peak), largest(bar) - _NEGLIGIBLE, 0
+        out[row, 0] = total(rough_exp(mass[0] - top))
+        for i in range(1, count):
+            if anywhere(mass[i] > least):
+                live[alive], alive, mass[i] = i, alive + 1, rough_exp(mass[i] - top)
+        counts = _list_needs(listing, live[:alive], marks, live_sets, live_gaps)
         for rung in range(len(SCALES)):
             scale, dipped = SCALES[rung] / math.sqrt(2), needed[len(SCALES) + rung]
             if not (needed[rung] or dipped):
                 continue
             centre, reach, cell = place_levels(sets, pooled, scale)
             # The log likelihood is quadratic, so the miss fades as the square of this ratio.
-            freedom = scale * scale / (sets.groups * double(pooled.variance[sets.whole]))
+            freedom = scale * scale / (k * double(pooled.variance[sets.whole]))
             cell *= rough_exp(miss / (1 + freedom * freedom))
-            for s in range(len(set_live)):
-                if set_live[s] == row:
-                    convolve(sets, pooled, s, scale, centre, reach)
+            for s in live_sets[: counts[0]]:
+                convolve(sets, pooled, s, scale, centre, reach)
             if dipped:
-                dip_factors(pooled, gap_sets, live_gaps[:listed], rung, scratch, dips)
-            for i in range(count):
-                if live[i] == row:
-                    value = _integrate(density, depth, members, starts[i], starts[i + 1])
-                    value *= mass[i] * cell
-                    out[row, i, rung] = total(value)
-                    if dipped:
-                        for at in range(gap_starts[i], gap_starts[i + 1]):
-                            value *= double(dips[gaps[at]])
-                        out[row, i, len(SCALES) + rung] = total(value)
+                dip_factors(pooled, gap_sets, live_gaps[: counts[1]], rung, scratch, dips)
+            for index in range(alive):
+                i = int(live[index])
+                value = _integrate(pooled.density, depth, members, starts[i], starts[i + 1])
+                value *= mass[i] * cell
+                out[row, i, rung] = total(value)
+                if dipped:
+                    for at in range(gap_starts[i], gap_starts[i + 1]):
+                        value *= double(dips[gaps[at]])
+                    out[row, i, len(SCALES) + rung] = total(value)

@@ -34,6 +34,9 @@ class Reduced(NamedTuple):
     """Rows x sets x `curves.SLOTS` of singles, each to a scale of its own."""
     kept: Floats
     """Rows x comparisons x their sets: the share of each one's precision that covariates leave."""
+    ties: Array
+    """Rows or none x sets x (p + 1) singles, for one comparison of all the sets: their leverages in
+    whitened axes, and the variance that `kept` adds for those."""
     values: Floats
     """Rows: the log likelihood, integrated over flat log rates and, by Laplace's method, over the
     coefficients; less the terms log_rising(y, r) + y log r - log y!, and a constant."""
@@ -177,6 +180,12 @@ def reduce_rows(
         for i in range(len(comparisons)):
             at = (row * len(comparisons) + i) * comparisons.shape[1]
             _precisions_kept(comparisons[i], covariates, state, drift, 1 / (1 + r), kept, at)
+        for q in range(m * (len(out.ties) > 0)):
+            at = (row * m + q) * (p + 1)
+            for c in range(p):
+                view(out.ties)[at + c] = single(double(leverage[q * p + c]))
+            added = double(state.variance[q]) * (1 / kept[row * m + q] - 1)
+            view(out.ties)[at + p] = single(added - drift[q] / (1 + r))
         if valued:
             view(out.values)[row] = value
             value += view(tilts)[row]

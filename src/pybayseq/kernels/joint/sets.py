@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pybayseq.arrays import Array, Floats, Ints
+from pybayseq.arrays import Array, Bools, Floats, Ints
 from pybayseq.kernels.elementary import log, log1p, rough_exp
 from pybayseq.kernels.jit import allocating, inline, kernel, routine
 from pybayseq.kernels.joint import curves
@@ -42,6 +42,8 @@ class Sets(NamedTuple):
 
     halves: Ints
     """(Sets - groups) x 2."""
+    inside: Bools
+    """Sets x groups."""
     groups: int
     whole: int
     """The set of all groups."""
@@ -110,8 +112,8 @@ def group_levels(groups: Floats, kept: Floats, weights: Floats, out: Floats) -> 
     for row in range(len(out)):
         weight = single(rough_exp(view(weights)[row]))
         for j in range(k):
-            curve, power = curves.load(view(groups), row * k + j), single(view(kept)[row * k + j])
-            level, variance = curves.location(curves.widened(curve, power))
+            curve, share = curves.load(view(groups), row * k + j), single(view(kept)[row * k + j])
+            level, variance = curves.location(curves.widened(curve, share))
             out[row, j, 0], out[row, j, 1] = total(weight * level), total(weight * variance)
 
 
@@ -249,13 +251,17 @@ def dip_factors(
     """
     square, scale, moments = SCALES[rung] ** 2, SCALES[rung] / math.sqrt(2), pooled.moments
     notch = square * DIP * DIP / (1 - DIP * DIP)
+    normals = len(gaps)  # where each set's mean and variance start in `scratch`
+    for s in range(len(pooled.unseen)):
+        sunk = _sunk(pooled, s, scale)
+        scratch[normals + 2 * s] = moments[3 * s] - sunk
+        scratch[normals + 2 * s + 1] = moments[3 * s + 1] + 0.6 * scale * sunk
     for i, gap in enumerate(gaps):
         a, b = gap_sets[gap, 0], gap_sets[gap, 1]
-        first, second = _sunk(pooled, a, scale), _sunk(pooled, b, scale)
-        error = moments[3 * a + 1] + moments[3 * b + 1] + 0.6 * scale * (first + second)
+        error = scratch[normals + 2 * a + 1] + scratch[normals + 2 * b + 1]
         inverse = 1 / sqrt((square + error) * (notch * square + (notch + square) * error))
         sharpness = square * inverse
-        scratch[i] = z = (moments[3 * a] - moments[3 * b] - (first - second)) * sharpness
+        scratch[i] = z = (scratch[normals + 2 * a] - scratch[normals + 2 * b]) * sharpness
         skew = (moments[3 * a + 2] - moments[3 * b + 2]) * sharpness * sharpness * sharpness
         out[gap] = (
             (square + error)

@@ -159,20 +159,21 @@ def _explore(
 
 
 @kernel
-def survey(fits: Fits, prefixes: Prefixes, visits: float, out: Sums) -> None:
-    """As `path_sums`, with about so many `visits` at each depth of a row that differs.
+def survey(fits: Fits, prefixes: Prefixes, visits: float, rows: Ints, out: Sums) -> None:
+    """As `path_sums`, from the `fits` of these `rows`.
 
-    They are shared among the lanes by the square roots of their sums in the first survey.
+    A row that differs has about so many `visits` at each depth. They are shared among the lanes by
+    the square roots of their sums in the first survey.
     """
     k, count = len(prefixes.empty), len(RUNGS)
     tree, trail, alike = tree_space(k), _trail_space(k, count), np.zeros(k, np.int64)
     roots, shares = vectors(count), np.zeros((prefixes.weights.shape[1], 2))
-    for row in range(len(out.totals)):
+    for fitted, row in enumerate(rows):
         trail.values[:], trail.sets[:], rooted, differing = 0, -1, 0.0, 0.0
         for fit in range(count):
-            plant(tree, fits, row, fit)
+            plant(tree, fits, fitted, fit)
             if fit == 0:
-                out.totals[row, 0] = halves(follow(tree, alike))[0]
+                out.totals[row, 0] = halves(rough_exp(follow(tree, alike)))[0]
             for j in range(k):
                 trail.known[fit * k + j] = 0
             wanted = rough_exp(tree.fit[WEIGHT] - largest(tree.fit[WEIGHT]))
@@ -184,7 +185,7 @@ def survey(fits: Fits, prefixes: Prefixes, visits: float, out: Sums) -> None:
                 trail.known[fit * k + j] = trail.seen[j]
         effort = visits * math.sqrt(differing / (differing + out.totals[row, 0])) / rooted
         for fit in range(count):
-            plant(tree, fits, row, fit)
+            plant(tree, fits, fitted, fit)
             shares[:], wanted = 0, roots[fit] * (effort + _FIRST_VISITS / total(roots[fit]))
             sums = halves(_explore(tree, trail, prefixes, fit, wanted, shares))
             for half, rung in enumerate(RUNGS[fit]):
@@ -192,10 +193,10 @@ def survey(fits: Fits, prefixes: Prefixes, visits: float, out: Sums) -> None:
                 for number in range(len(shares)):
                     out.shares[row, rung, number] = shares[number, half]
         for fit in range(count if len(out.paths) else 0):
-            plant(tree, fits, row, fit)
+            plant(tree, fits, fitted, fit)
             for i in range(LEADING):
                 prior = _prior(trail.sets[i], prefixes.weights[fit]) * min(trail.sets[i, 0] + 1, 1)
-                sums = halves(prior * follow(tree, trail.patterns[i]))
+                sums = halves(prior * rough_exp(follow(tree, trail.patterns[i])))
                 for half, rung in enumerate(RUNGS[fit]):
                     out.path_values[row, i, rung] = sums[half]
                 for j in range(k):

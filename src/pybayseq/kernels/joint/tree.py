@@ -6,6 +6,7 @@ pattern's likelihood is then that of a sequential regression on its sets' effect
 and patterns that begin alike share the work. Likelihoods are relative to all groups apart.
 """
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -18,9 +19,9 @@ from pybayseq.kernels.lanes import (
     WIDTH,
     Lanes,
     Vectors,
-    anywhere,
     double,
     lane_numbers,
+    largest,
     maximum,
     minimum,
     short_loops,
@@ -37,7 +38,7 @@ RUNGS = np.minimum(np.arange(len(SCALES) + 1), len(SCALES) - 1).reshape(-1, 2)
 """A row takes a fit for each of these pairs of scales, with 8 dispersions for each scale."""
 LANE_SCALES = SCALES[RUNGS].repeat(WIDTH // 2, axis=1)
 WEIGHT, PRIOR = range(2)
-_NEGLIGIBLE = 1e-6  # of the likeliest pattern so far; the dips of such a one are not worked out
+_NEGLIGIBLE = 14.0  # a pattern this far below another in log likelihood is given no dips
 
 
 class Fits(NamedTuple):
@@ -182,14 +183,14 @@ def plant(tree: Tree, fits: Fits, row: int, number: int) -> None:
 
 @routine
 def follow(tree: Tree, pattern: Ints) -> Lanes:
-    """Move to this leaf from the one before, and return its likelihood times the WEIGHT."""
+    """Move to this leaf from the one before, and return its log likelihood plus the WEIGHT."""
     k, first = len(pattern), 0
     while first < k - 1 and pattern[first] == tree.pattern[first]:
         first += 1
     for j in range(first, k - 1):
         weigh(tree, j, pattern[j])
         descend(tree, j)
-    return rough_exp(tree.fit[WEIGHT] + weigh(tree, k - 1, pattern[k - 1]))
+    return tree.fit[WEIGHT] + weigh(tree, k - 1, pattern[k - 1])
 
 
 @inline
@@ -202,15 +203,15 @@ def halves(values: Lanes) -> tuple[float, float]:
 @routine
 def _dips(tree: Tree) -> Lanes:
     short_loops()
-    k, result, covariances = len(tree.pattern), single(1), tree.covariances
+    k, result, covariances = len(tree.pattern), splat(1), tree.covariances
     square = single(2 * tree.fit[PRIOR])
     descend(tree, k - 1)
     for a in range(k * k, k * k + tree.sets[k]):
         for b in range(k * k, a):
             own = covariances[a * k + a - k * k] + covariances[b * k + b - k * k]
             variance = single(own - 2 * covariances[a * k + b - k * k])
-            result *= dip_factor(single(tree.means[a] - tree.means[b]), variance, square)
-    return double(result)
+            result *= double(dip_factor(single(tree.means[a] - tree.means[b]), variance, square))
+    return result
 
 
 @kernel
@@ -220,16 +221,23 @@ def tied_likelihoods(fits: Fits, patterns: Ints, order: Ints, needed: Bools, out
     Pattern 0 is no difference, which takes the narrowest scale's fit. `order` sorts the patterns.
     """
     tree, dipped = tree_space(patterns.shape[1]), needed[len(SCALES) :]
+    peaks, rungs = np.empty((len(patterns), len(SCALES))), len(SCALES)
     for row in range(len(out)):
-        best = 0.0
+        best = -np.inf
         for number in range(len(RUNGS)):
             first, second = RUNGS[number, 0], RUNGS[number, 1]
             plant(tree, fits, row, number)
             for i in order:
-                values = follow(tree, patterns[i])
+                logs = follow(tree, patterns[i])
+                peaks[i, first] = peaks[i, second] = peak = largest(logs)
+                values, best = rough_exp(logs - peak), max(best, peak)
                 out[row, i, first], out[row, i, second] = halves(values)
-                best = max(best, total(values))
-                if (dipped[first] or dipped[second]) and anywhere(values > _NEGLIGIBLE * best):
+                if (dipped[first] or dipped[second]) and peak > best - _NEGLIGIBLE:
                     values *= _dips(tree)
-                out[row, i, len(SCALES) + first], out[row, i, len(SCALES) + second] = halves(values)
+                out[row, i, rungs + first], out[row, i, rungs + second] = halves(values)
+        for i in range(len(patterns)):
+            for rung in range(rungs):
+                factor = math.exp(peaks[i, rung] - best)
+                out[row, i, rung] *= factor
+                out[row, i, rungs + rung] *= factor
         out[row, 0, 1:] = out[row, 0, 0]

@@ -103,6 +103,7 @@ class Data:
         sets: Ints | None = None,
         comparisons: Ints = _NO_COMPARISONS,
         tilts: Floats = _NO_TILTS,
+        ties: bool = False,
     ) -> Reduced:
         """`reduce_rows`, by default with a set for each group.
 
@@ -118,6 +119,7 @@ class Data:
         out = Reduced(
             np.empty((len(self), count, SLOTS, WIDTH), np.float32),
             np.empty((len(self), *comparisons.shape, WIDTH)),
+            np.empty((len(self) * ties, count, len(covariates.values) + 1, WIDTH), np.float32),
             np.empty((len(self), WIDTH)),
             np.zeros_like(self.cells.starts),
         )

@@ -52,7 +52,8 @@ def build_sets(
         number(members)
     whole = number(tuple(range(k)))
     copies = 1 if k < _MANY else 2
-    return Sets(np.array(halves), k, whole, copies, *level_nodes(k, copies)), numbers
+    inside = np.array([np.bincount(members, minlength=k) for members in numbers], bool)
+    return Sets(np.array(halves), inside, k, whole, copies, *level_nodes(k, copies)), numbers
 
 
 def levels_of(apart: Reduced, weights: Floats) -> Floats:

@@ -7,7 +7,7 @@ from itertools import combinations
 
 import numpy as np
 
-from pybayseq.arrays import Bools, Floats, Ints, row_sums
+from pybayseq.arrays import Bools, Floats, Ints
 from pybayseq.kernels.joint.grids import COMPONENTS, SCALES
 from pybayseq.kernels.joint.listed import Listing, pattern_likelihoods
 from pybayseq.kernels.joint.sets import Sets
@@ -22,6 +22,7 @@ _FEW = 15  # patterns: all those of four groups
 _FAINT = 0.4  # the variance of the log rate of a group with two reads
 _SKEWED = 0.1  # and with ten
 _WORTH_A_FIT = 0.005, 0.02  # posterior probabilities: with a skewed group, and without
+_MENDED = 0.02  # a miss, in probability; sharing it out leaves about a quarter
 _FAR, _VERY_FAR = 3.5, 7.0  # between two groups' log rates: thirtyfold and a thousandfold
 
 
@@ -37,6 +38,7 @@ class Scorer:
             2 * model.data.cost + 800 * len(self._sets.halves) + 100 * len(self._listing.gaps)
         )
         """Roughly the nanoseconds that one row takes."""
+        self._misses = np.zeros(len(model))
         self.levels = np.empty((len(model), patterns.shape[1], 2))
         """Rows x groups x (log rate, its variance), once scored."""
 
@@ -47,7 +49,8 @@ class Scorer:
         """
         balanced = self._model.data.balanced
         data, nodes, weights = self._model.nodes(block, self._sets.copies if balanced else 2)
-        apart = data.reduce(nodes, comparisons=self._everyone, tilts=weights)
+        ties = balanced and self._sets.groups > 3 and len(data.covariates.values) > 0
+        apart = data.reduce(nodes, comparisons=self._everyone, tilts=weights, ties=ties)
         self.levels[block] = levels_of(apart, weights)
         out = np.zeros((len(data), len(self._patterns), COMPONENTS))
         if not balanced:
@@ -55,14 +58,14 @@ class Scorer:
             tied_likelihoods(fits, self._patterns, self._sorted, components > 0, out)
             return out
         alike, plan = data.alike(nodes) - apart.values, (self._sets, self._listing, components > 0)
-        pattern_likelihoods(apart.curves, apart.kept, weights, alike, *plan, out)
+        pattern_likelihoods(apart, weights, alike, *plan, self._misses[block], out)
         return out
 
     def mix(self, block: slice, scores: Floats, components: Floats, priors: Floats) -> Floats:
         """Rows x patterns of likelihood, from `score`. The patterns' `priors` may be rough."""
         values = scores @ components
         wild = self._wild(block, values, priors)
-        rough = self._rough(block, scores, components, priors) & ~wild
+        rough = self._rough(block, values, scores, components, priors) & ~wild
         worth = np.where(self.levels[block, :, 1].max(axis=1) > _SKEWED, *_WORTH_A_FIT)
         worth[:] = worth if len(self._patterns) > _FEW else _WORTH_A_FIT[0]
         worth[wild] = -1
@@ -73,9 +76,6 @@ class Scorer:
                 values[chosen] = refitted(self._model, rows, scores[chosen], *plan)
         return values
 
-    def _gaps(self, block: slice) -> Floats:
-        return np.asarray(np.ptp(self.levels[block, :, 0], axis=1))
-
     def _wild(self, block: slice, values: Floats, priors: Floats) -> Bools:
         """The rows whose groups are far apart, and yet may be alike at a wild dispersion.
 
@@ -83,30 +83,31 @@ class Scorer:
         """
         if len(self._patterns) > _FEW:
             return np.zeros(len(values), bool)
-        gaps, in_doubt = self._gaps(block), values[:, 0] * priors[0] > 1e-5 * (values @ priors)
+        gaps, in_doubt = (
+            np.ptp(self.levels[block, :, 0], axis=1),
+            values[:, 0] * priors[0] > 1e-5 * (values @ priors),
+        )
         if self._model.data.given > 0:
             return np.asarray((gaps > _VERY_FAR) | ((gaps > _FAR) & in_doubt))
         return np.asarray((gaps > _VERY_FAR) & in_doubt)
 
-    def _rough(self, block: slice, scores: Floats, components: Floats, priors: Floats) -> Bools:
+    def _rough(
+        self, block: slice, values: Floats, scores: Floats, components: Floats, priors: Floats
+    ) -> Bools:
         """The rows whose scores need more than one fit.
 
-        With the user's covariates that is all, unless the patterns are many and each covariate,
-        such as the pair that a sample belongs to, has the same mean in every group; then it is the
-        rows with a faint group far below another. Without covariates, it is the rows that have a
-        faint group and rest on the dips of wide scales.
+        With the user's covariates that is all, unless they are balanced and the patterns many.
+        Otherwise it is the rows whose curves missed no difference by enough to matter and, with few
+        patterns, those that have a faint group and rest on the dips of wide scales.
         """
         data, few = self._model.data, len(self._patterns) <= _FEW
         if data.given > 0 and (few or not data.balanced):
             return np.ones(len(scores), bool)
-        faint = self.levels[block, :, 1].max(axis=1) > _FAINT
-        if data.given > 0:
-            return np.asarray(faint & (self._gaps(block) > _FAR))
-        rough = few & faint
-        masses = priors[1:] @ scores[rough, 1:] * components
-        whole = row_sums(masses) + priors[0] * scores[rough, 0, 0]
-        rough[rough] = masses[:, len(SCALES) + 1 :].sum(axis=1) > whole / 2
-        return np.asarray(rough)
+        alike = values[:, 0] * priors[0] / (values @ priors)
+        dipped = few & (self.levels[block, :, 1].max(axis=1) > _FAINT)
+        masses = priors[1:] @ scores[dipped, 1:] * components
+        dipped[dipped] = masses[:, len(SCALES) + 1 :].sum(axis=1) > values[dipped] @ priors / 2
+        return np.asarray(dipped | (self._misses[block] * alike * (1 - alike) > _MENDED))
 
 
 def _arrange(patterns: Ints) -> tuple[Sets, Listing]:
@@ -117,8 +118,10 @@ def _arrange(patterns: Ints) -> tuple[Sets, Listing]:
     gaps = [
         [pairs.setdefault(pair, len(pairs)) for pair in combinations(part, 2)] for part in parts
     ]
-    return sets, Listing(*_flatten(parts), *_flatten(gaps), np.array(list(pairs)))
+    return sets, Listing(*_flatten(parts), *_flatten(gaps), np.array(list(pairs), np.uint32))
 
 
 def _flatten(lists: list[list[int]]) -> tuple[Ints, Ints]:
-    return np.array([x for part in lists for x in part]), np.cumsum([0, *map(len, lists)])
+    """Unsigned, so that a kernel need not check whether they count from the end."""
+    items, starts = [x for part in lists for x in part], np.cumsum([0, *map(len, lists)])
+    return np.array(items, np.uint32), starts.astype(np.uint32)

@@ -1,8 +1,8 @@
 """Posteriors where the patterns are too many to list: all partitions, or all runs of an order.
 
-The prior of a pattern of difference, at one scale of effects, is a product over its sets of
-(size - 1)! x the scale's weight for any set x the set's own weight. Ewens's distribution is the
-case in which the last are all 1.
+The prior of a pattern of difference, at one scale of effects, is a product over its sets of a base
+x the scale's weight for any set x the set's own weight. The bases alone give about log(groups) sets:
+by Ewens's distribution or, for runs, by an equal chance of a change at each step.
 """
 
 import math
@@ -72,43 +72,50 @@ class _Lattice:
     def __init__(self, model: Model, k: int, order: Sequence[int] | None) -> None:
         self.model, (self.sets, self.graph, self.inside) = model, _graph(k, order)
         self.turns = np.array(range(k) if order is None else order)
+        sizes = self.inside.sum(axis=1)
+        self.base = np.array([math.gamma(x) if order is None else math.log(k) / k for x in sizes])
         cost = len(self.graph.sets) + 30 * len(self.inside)
         self.block = max(16, 1_000_000 // cost)
 
     def summer(self, weights: Floats, *, search: bool) -> Callable[[slice], tuple[Floats, Sums]]:
-        """A function from rows to their `levels_of` and their sums, under one of `_prior`'s."""
+        """A function from rows to their `levels_of` and their sums, under one of `_prior`'s.
+
+        The graph's sums miss how covariates tie the groups, and a survey misses the skew of their
+        curves, which is about their standard error. Each row takes the lesser evil.
+        """
         k, rungs = self.sets.groups, len(SCALES)
         prefixes = prefixes_of(self.inside[:, self.turns], weights, self._prior(weights)[1])
 
         def sums(block: slice) -> tuple[Floats, Sums]:
             data, nodes, priors = self.model.nodes(block, self.sets.copies)
             apart = data.reduce(nodes, comparisons=np.arange(k)[None], tilts=priors)
+            levels = levels_of(apart, priors)
+            lost = 1 - np.median(apart.kept[:, 0, :, WIDTH // 2], axis=1)
+            tied = (lost > np.sqrt(levels[..., 1].max(axis=1)) / 2) | (not data.balanced)
             out = Sums(
                 np.zeros((len(data), 1 + rungs)),
                 np.zeros((len(data), rungs, len(weights))),
                 np.empty((len(data) * search, LEADING, k), np.int64),
                 np.zeros((len(data), LEADING, rungs)),
             )
-            if self.model.data.balanced:
-                path_sums(apart.curves, apart.kept, priors, self.sets, self.graph, weights, out)
-            else:
-                fits = fits_of(data, nodes, priors - apart.values, self.turns.argsort())
-                survey(fits, prefixes, _VISITS / k, out)
-            return levels_of(apart, priors), out
+            if len(rows := np.flatnonzero(~tied)):
+                path_sums(apart, priors, self.sets, self.graph, weights, rows, out)
+            if len(rows := np.flatnonzero(tied)):
+                log_priors = priors[rows] - apart.values[rows]
+                fits = fits_of(data[rows], nodes[rows], log_priors, self.turns.argsort())
+                survey(fits, prefixes, _VISITS / k, rows, out)
+            return levels, out
 
         return sums
 
     def learn(self, pool: Pool) -> tuple[Floats, Floats, float]:
         """Sets x scales of weights; the prior probability of each scale, and of no difference."""
-        base = np.array([float(math.factorial(int(size) - 1)) for size in self.inside.sum(axis=1)])
-        own, any_set = np.ones(len(base)), np.ones(len(SCALES))
+        base, own, any_set = self.base, np.ones(len(self.base)), np.ones(len(SCALES))
         repeats = self.model.repeats[:_SAMPLE]
         for step in range(_PASSES):
             weights, _ = self._prior(np.outer(base * own, any_set))
-            name, sums = (
-                f"pattern priors, pass {step + 1} of {_PASSES}",
-                self.summer(weights, search=False),
-            )
+            name = f"pattern priors, pass {step + 1} of {_PASSES}"
+            sums = self.summer(weights, search=False)
             parts = [part[:2] for _, part in pool.map(name, sums, len(repeats), self.block)]
             totals, shares = (np.concatenate(part) for part in zip(*parts, strict=True))
             top, scales, _ = learn_weights(
@@ -133,9 +140,8 @@ class _Lattice:
         padded, shares = np.ones((len(weights), WIDTH)), np.zeros((len(weights), WIDTH))
         padded[:, : len(SCALES)] = weights
         totals = prior_shares(self.graph, padded, shares)[: len(SCALES)]
-        return weights * totals ** -self.inside.mean(axis=1, keepdims=True), shares[
-            :, : len(SCALES)
-        ]
+        weights = weights * totals ** -self.inside.mean(axis=1, keepdims=True)
+        return weights, shares[:, : len(SCALES)]
 
 
 def _graph(k: int, order: Sequence[int] | None) -> tuple[Sets, Graph, Floats]:

@@ -16,6 +16,8 @@ from pybayseq.methods.mixture import Mixture, maximize
 USUAL = np.array([len(SCALES), *range(1, len(SCALES))])
 _FAMILIES = [(USUAL, 0), (np.arange(COMPONENTS), 1), (np.arange(len(MIXING)), 7)]
 
+_MANY = 50  # patterns, from which EM is limited by the speed of memory
+
 
 class Weights(NamedTuple):
     patterns: Floats
@@ -45,7 +47,8 @@ def learn_weights(
     `start`, stands in for the first fit.
     """
     extra, shapes = np.sqrt(repeats.sum()), np.zeros(1, np.int64) if shapes is None else shapes
-    mixture = Mixture(likelihoods, repeats, pool)
+    kind = np.float32 if len(shapes) > _MANY else float
+    mixture = Mixture(likelihoods.astype(kind, copy=False), repeats, pool)
 
     def solve(alike: float, start: Weights | None) -> Weights:
         if len(shapes) > 1 or fixed is not None:
