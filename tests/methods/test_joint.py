@@ -250,6 +250,16 @@ def test_families_work_for_fifty_groups(family):
     assert row["pattern"] == "=".join(f"G{j:02}" for j in range(49)) + "|G49"
 
 
+@pytest.mark.parametrize("family", ["one-vs-rest", "ordered"])
+def test_families_work_for_many_groups_in_unbalanced_batches(family):
+    counts, sheet, _ = datasets.experiment([2] * 80, features=24, changed=0)
+    counts.iloc[0] = np.rint(np.repeat([1e5] * 79 + [3e6], 2) * sheet["size"])
+    sheet["batch"] = list("xy" + "x" * 78 + "y" * 80)
+    row = fit(counts, sheet, patterns=family, adjust="batch", library_sizes="size").table.iloc[0]
+    assert row["pattern"] == "=".join(f"G{j:02}" for j in range(79)) + "|G79"
+    assert row["prob_pattern"] > 0.9
+
+
 def test_all_patterns_of_thirteen_groups_are_refused():
     with pytest.raises(InputError, match="one-vs-rest, vs-reference, ordered"):
         fit(*datasets.experiment([2] * 13, features=30)[:2])

@@ -380,6 +380,28 @@ def test_six_groups_in_batches_that_meet_through_one():
     assert sampling_errors(model, samples=128).max() < 0.01
 
 
+@pytest.mark.parametrize("design", ["00 00 00 00 00", "01 00 00 11 11"])
+def test_a_list_of_patterns_that_none_of_the_rows_has(design):
+    model = model_of_design(design, 0.02, 5.0, rows=3)
+    counts = np.rint(model.data.cells.counts * np.repeat([1, 3, 8, 2, 20], 2)) + 3
+    model.prior.weights[:] += 1e-4
+    model = replace(model, data=model.data.with_cells(counts=counts))
+    model = replace(model, likelihoods=dispersions.likelihoods(model.data, Pool()))
+    patterns = np.array([[0, 0, 0, 0, 0], [0, 0, 1, 1, 1], [0, 0, 0, 0, 1]])
+    slow = [sampled.likelihoods(model, row, patterns) for row in range(len(model))]
+    slow = slow @ np.concatenate(split_sizes(0))
+    slow /= slow.sum(axis=1, keepdims=True)
+    assert slow.max(axis=1).min() < 0.9
+    np.testing.assert_allclose(listed_posteriors(model, patterns), slow, atol=0.01)
+
+
+def test_shared_variation_that_ties_five_groups():
+    model, rng = model_of_design("00 00 00 00 00", 0.05, 5.0, rows=3), np.random.default_rng(0)
+    directions = rng.normal(0, 0.3, (10, 2)) + np.outer(model.data.membership > 2, [0.7, 0])
+    model = redesigned(model, Structure(np.zeros(10), directions, np.ones(2), np.full(5, 0.2)))
+    assert sampling_errors(model, samples=256).max() < 0.01
+
+
 @pytest.mark.parametrize("order", [None, [3, 0, 1, 7, 2, 6, 5, 4]])
 def test_a_survey_of_the_tree_equals_its_sum_over_the_list(order):
     model = model_of_design("000 000 000 001 111 112 222 222", 0.05, 4.0, rows=6)

@@ -11,6 +11,7 @@ from pybayseq.kernels.jit import inline, kernel
 from pybayseq.kernels.joint.grids import SCALES
 from pybayseq.kernels.joint.reduce import Reduced
 from pybayseq.kernels.joint.sets import (
+    Pooled,
     Sets,
     convolve,
     dip_factors,
@@ -87,6 +88,27 @@ def _list_needs(
     return set_count, gap_count
 
 
+@inline
+def _log_mass(pooled: Pooled, members: Ints, start: int, stop: int) -> Lanes:
+    result = splat(0)
+    for at in range(start, stop):
+        result += pooled.log_mass[members[at]]
+    return result
+
+
+@kernel
+def greatest_masses(apart: Reduced, sets: Sets, listing: Listing, out: Floats) -> None:
+    """Rows x 16: the greatest log mass of a pattern, after a typical charge for each set."""
+    pooled, members, starts = pooled_space(sets), listing.sets, listing.set_starts
+    for row in range(len(out)):
+        pool_sets(sets, apart.curves[row], apart.kept[row], pooled)
+        best = splat(-np.inf)
+        for i in range(len(starts) - 1):
+            value = _log_mass(pooled, members, starts[i], starts[i + 1])
+            best = maximum(best, value - _DEAREST_SET / 2 * (starts[i + 1] - starts[i]))
+        view(out)[row] = best
+
+
 @kernel
 def pattern_likelihoods(
     apart: Reduced,
@@ -118,11 +140,9 @@ def pattern_likelihoods(
             tie_sets(sets.inside, pooled.curves, view(apart.ties[row]), p, tied)
         peak, bar, miss = splat(-np.inf), splat(-np.inf), splat(0)
         for i in range(count):
-            value = splat(0)
+            value = _log_mass(pooled, members, starts[i], starts[i + 1])
             if len(apart.ties):
-                value = tie_gain(tied, k, p, members, starts[i], starts[i + 1])
-            for at in range(starts[i], starts[i + 1]):
-                value += pooled.log_mass[members[at]]
+                value += tie_gain(tied, k, p, members, starts[i], starts[i + 1])
             if i == 0:  # a larger miss comes with strong evidence, which no scale holds together
                 miss = maximum(minimum(view(alike)[row] - value, 1.5), -1.5)
                 value = view(alike)[row]

@@ -33,6 +33,7 @@ from pybayseq.kernels.lanes import (
     lane_numbers,
     largest,
     maximum,
+    minimum,
     splat,
     sqrt,
     total,
@@ -40,6 +41,7 @@ from pybayseq.kernels.lanes import (
     where,
 )
 
+_HIGHEST = 650.0  # a log likelihood that does not overflow; 100 groups alike come near it
 _FIRST_VISITS = 4.0  # at each depth, for each fit
 
 
@@ -93,6 +95,11 @@ def _prior(sets: Ints, weights: Floats) -> Lanes:
     return where(lane_numbers() < WIDTH // 2, first, second)
 
 
+@inline
+def _leaf(tree: Tree, pattern: Ints) -> Lanes:
+    return rough_exp(minimum(follow(tree, pattern), tree.fit[WEIGHT] + _HIGHEST))
+
+
 @routine
 def _enter(trail: _Trail, value: float, pattern: Ints, sets: Ints) -> float:
     """Replace the same pattern, or else the least likely leader. Returns the value to beat next."""
@@ -130,7 +137,7 @@ def _explore(
         chance, boost = trail.chances[j] * prefixes.chances[trail.nodes[j, s], fit], trail.boosts[j]
         if chance == 0:
             continue
-        ratio = weigh(tree, j, s)
+        ratio = minimum(weigh(tree, j, s), _HIGHEST)
         if j < k - 1:
             value = rough_exp(ratio) * (chance * boost)
             trail.seen[j] += value
@@ -173,7 +180,7 @@ def survey(fits: Fits, prefixes: Prefixes, visits: float, rows: Ints, out: Sums)
         for fit in range(count):
             plant(tree, fits, fitted, fit)
             if fit == 0:
-                out.totals[row, 0] = halves(rough_exp(follow(tree, alike)))[0]
+                out.totals[row, 0] = halves(_leaf(tree, alike))[0]
             for j in range(k):
                 trail.known[fit * k + j] = 0
             wanted = rough_exp(tree.fit[WEIGHT] - largest(tree.fit[WEIGHT]))
@@ -196,7 +203,7 @@ def survey(fits: Fits, prefixes: Prefixes, visits: float, rows: Ints, out: Sums)
             plant(tree, fits, fitted, fit)
             for i in range(LEADING):
                 prior = _prior(trail.sets[i], prefixes.weights[fit]) * min(trail.sets[i, 0] + 1, 1)
-                sums = halves(prior * rough_exp(follow(tree, trail.patterns[i])))
+                sums = halves(prior * _leaf(tree, trail.patterns[i]))
                 for half, rung in enumerate(RUNGS[fit]):
                     out.path_values[row, i, rung] = sums[half]
                 for j in range(k):

@@ -23,7 +23,6 @@ from pybayseq.kernels.lanes import (
     lane_numbers,
     largest,
     maximum,
-    minimum,
     short_loops,
     single,
     splat,
@@ -123,7 +122,7 @@ def weigh(tree: Tree, j: int, s: int) -> Lanes:
     step = double(-0.5 * (residual * residual / variance + rough_log(variance)))
     tree.pattern[j], tree.sets[j + 1] = s, max(tree.sets[j], s + 1)
     tree.logs[j + 1] = tree.logs[j] + step - tree.apart[j]
-    return minimum(tree.logs[j + 1], 300)
+    return tree.logs[j + 1]
 
 
 @routine

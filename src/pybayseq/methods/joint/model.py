@@ -5,6 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from pybayseq.arrays import Array, Floats, Ints, row_sums
+from pybayseq.kernels.joint.grids import LOG_DISPERSIONS, lagrange
+from pybayseq.kernels.lanes import WIDTH
 from pybayseq.kernels.pool import Pool
 from pybayseq.methods.joint import dispersions
 from pybayseq.methods.joint.data import Data
@@ -65,6 +67,20 @@ class Model:
         """These rows, with log dispersions and log weights that integrate over their posteriors."""
         data = self.data[block]
         return data, *self.prior.nodes(data, self.likelihoods[block], copies)
+
+    def tilted_nodes(
+        self, block: slice | Ints, copies: int, tilts: Floats
+    ) -> tuple[Data, Floats, Floats]:
+        """As `nodes`, but placed for an integrand whose log is `tilts` at `LOG_DISPERSIONS`."""
+        data = self.data[block]
+        nodes, weights = self.prior.nodes(data, self.likelihoods[block] + tilts, copies)
+        places = np.interp(nodes, LOG_DISPERSIONS, np.arange(WIDTH))
+        weights -= np.einsum(
+            "ri,irl->rl",
+            tilts - tilts.max(axis=1, keepdims=True),
+            lagrange(places.ravel()).reshape(WIDTH, *nodes.shape),
+        )
+        return data, nodes, weights - np.logaddexp.reduce(weights, axis=1, keepdims=True)
 
     def restrained(self, alike: float, block: slice = slice(None)) -> Floats:
         """Each row's prior weight of no difference, beside 1 - `alike` for a difference.

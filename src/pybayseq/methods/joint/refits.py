@@ -8,14 +8,13 @@ import numpy as np
 from pybayseq.arrays import Floats, Ints, row_sums
 from pybayseq.kernels.joint.grids import SCALES
 from pybayseq.kernels.lanes import WIDTH
-from pybayseq.methods.joint.model import Model
+from pybayseq.methods.joint.data import Data
 
 _SPARSER = 6  # where the other parts hold all the probability, so many times fewer are sampled
 
 
 def refitted(
-    model: Model,
-    rows: Ints,
+    rows: tuple[Data, Floats, Floats],
     scores: Floats,
     patterns: Ints,
     components: Floats,
@@ -26,6 +25,7 @@ def refitted(
     """`scores @ components` made exact for the parts whose probability is over the row's `worth`.
 
     The other parts are all scaled by as much as an even sample of them turns out to be off.
+    `rows` is from `Model.nodes`.
     """
     plain, dipped = components.reshape(2, -1)
     rungs = np.flatnonzero(plain + dipped)
@@ -40,7 +40,7 @@ def refitted(
     sampled = _sample(masses * ~likely, worth)
     fitted = likely | (sampled > 0)
 
-    data, nodes, weights = model.nodes(rows, copies)
+    data, nodes, weights = rows
     weights -= data.reduce(nodes, tilts=weights).values
     row, pattern, band = np.nonzero(fitted)
     lanes = np.array([np.resize(x, copies).repeat(WIDTH // copies) for x in bands])[band]

@@ -8,10 +8,12 @@ from itertools import combinations
 import numpy as np
 
 from pybayseq.arrays import Bools, Floats, Ints
-from pybayseq.kernels.joint.grids import COMPONENTS, SCALES
-from pybayseq.kernels.joint.listed import Listing, pattern_likelihoods
+from pybayseq.kernels.joint.grids import COMPONENTS, LOG_DISPERSIONS, SCALES
+from pybayseq.kernels.joint.listed import Listing, greatest_masses, pattern_likelihoods
 from pybayseq.kernels.joint.sets import Sets
 from pybayseq.kernels.joint.tree import tied_likelihoods
+from pybayseq.kernels.lanes import WIDTH
+from pybayseq.methods.joint.data import Data
 from pybayseq.methods.joint.many import build_sets, levels_of
 from pybayseq.methods.joint.model import Model
 from pybayseq.methods.joint.refits import refitted
@@ -21,7 +23,10 @@ from pybayseq.methods.pattern_columns import index_sets
 _FEW = 15  # patterns: all those of four groups
 _FAINT = 0.4  # the variance of the log rate of a group with two reads
 _SKEWED = 0.1  # and with ten
-_WORTH_A_FIT = 0.005, 0.02  # posterior probabilities: with a skewed group, and without
+_WORTH_A_FIT = (
+    0.005,
+    0.02,
+)  # posterior probabilities: with a skewed group or few patterns, or neither
 _MENDED = 0.02  # a miss, in probability; sharing it out leaves about a quarter
 _FAR, _VERY_FAR = 3.5, 7.0  # between two groups' log rates: thirtyfold and a thousandfold
 
@@ -39,6 +44,7 @@ class Scorer:
         )
         """Roughly the nanoseconds that one row takes."""
         self._misses = np.zeros(len(model))
+        self._tilts = np.empty((len(model) * (patterns.max() + 1 < patterns.shape[1]), WIDTH))
         self.levels = np.empty((len(model), patterns.shape[1], 2))
         """Rows x groups x (log rate, its variance), once scored."""
 
@@ -48,7 +54,9 @@ class Scorer:
         `components` are roughly their weights, and those of 0 may be skipped.
         """
         balanced = self._model.data.balanced
-        data, nodes, weights = self._model.nodes(block, self._sets.copies if balanced else 2)
+        if len(self._tilts):
+            self._find_tilts(block)
+        data, nodes, weights = self._nodes(block, self._sets.copies if balanced else 2)
         ties = balanced and self._sets.groups > 3 and len(data.covariates.values) > 0
         apart = data.reduce(nodes, comparisons=self._everyone, tilts=weights, ties=ties)
         self.levels[block] = levels_of(apart, weights)
@@ -66,15 +74,26 @@ class Scorer:
         values = scores @ components
         wild = self._wild(block, values, priors)
         rough = self._rough(block, values, scores, components, priors) & ~wild
-        worth = np.where(self.levels[block, :, 1].max(axis=1) > _SKEWED, *_WORTH_A_FIT)
-        worth[:] = worth if len(self._patterns) > _FEW else _WORTH_A_FIT[0]
+        skewed = self.levels[block, :, 1].max(axis=1) > _SKEWED
+        worth = np.where(skewed | (len(self._patterns) <= _FEW), *_WORTH_A_FIT)
         worth[wild] = -1
         for chosen, copies in (rough, 2), (wild, 1):
             if chosen.any():
                 rows = np.flatnonzero(chosen) + (block.start or 0)
                 plan = self._patterns, components, priors, worth[chosen], copies
-                values[chosen] = refitted(self._model, rows, scores[chosen], *plan)
+                values[chosen] = refitted(self._nodes(rows, copies), scores[chosen], *plan)
         return values
+
+    def _find_tilts(self, block: slice) -> None:
+        """Where the groups may not be all apart, the best pattern may take a larger dispersion."""
+        data = self._model.data[block]
+        apart = data.reduce(np.tile(LOG_DISPERSIONS, (len(data), 1)), comparisons=self._everyone)
+        greatest_masses(apart, self._sets, self._listing, self._tilts[block])
+
+    def _nodes(self, rows: slice | Ints, copies: int) -> tuple[Data, Floats, Floats]:
+        if len(self._tilts):
+            return self._model.tilted_nodes(rows, copies, self._tilts[rows])
+        return self._model.nodes(rows, copies)
 
     def _wild(self, block: slice, values: Floats, priors: Floats) -> Bools:
         """The rows whose groups are far apart, and yet may be alike at a wild dispersion.
@@ -83,10 +102,8 @@ class Scorer:
         """
         if len(self._patterns) > _FEW:
             return np.zeros(len(values), bool)
-        gaps, in_doubt = (
-            np.ptp(self.levels[block, :, 0], axis=1),
-            values[:, 0] * priors[0] > 1e-5 * (values @ priors),
-        )
+        gaps = np.ptp(self.levels[block, :, 0], axis=1)
+        in_doubt = values[:, 0] * priors[0] > 1e-5 * (values @ priors)
         if self._model.data.given > 0:
             return np.asarray((gaps > _VERY_FAR) | ((gaps > _FAR) & in_doubt))
         return np.asarray((gaps > _VERY_FAR) & in_doubt)

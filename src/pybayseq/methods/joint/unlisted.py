@@ -1,8 +1,8 @@
 """Posteriors where the patterns are too many to list: all partitions, or all runs of an order.
 
 The prior of a pattern of difference, at one scale of effects, is a product over its sets of a base
-x the scale's weight for any set x the set's own weight. The bases alone give about log(groups) sets:
-by Ewens's distribution or, for runs, by an equal chance of a change at each step.
+x the scale's weight for any set x the set's own weight. The bases alone give about log(groups)
+sets: by Ewens's distribution or, for runs, by an equal chance of a change at each step.
 """
 
 import math
