@@ -96,6 +96,15 @@ def test_one_wild_count_is_not_called():
     assert table["prob_de"].max() < 0.2
 
 
+def test_dropping_a_count_does_not_make_a_call():
+    counts, sheet, _ = datasets.experiment([3, 3], features=2000)
+    counts.iloc[0] = np.rint([1200, 2, 1000, 3, 1, 4] * sheet["size"])
+    counts.iloc[1] = np.rint([1200, 1000, 1100, 300, 1e7, 330] * sheet["size"])
+    table = fit(counts, sheet).table
+    assert table["prob_de"].iloc[0] < 0.5
+    assert list(table["outlier"][:2]) == ["", "s0004"]
+
+
 def test_a_huge_mean_keeps_its_sign():
     counts, sheet, _ = datasets.experiment()
     counts.iloc[0] = np.rint(np.repeat([200_000, 600_000], 3) * sheet["size"])

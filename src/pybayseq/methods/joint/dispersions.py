@@ -42,6 +42,13 @@ def likelihoods(data: Data, pool: Pool) -> Floats:
     return out
 
 
+def likelihoods_alike(data: Data) -> Floats:
+    """As `likelihoods`, with one rate for all groups."""
+    out = np.empty((len(data), WIDTH))
+    kernels.size_terms(data.cells.counts, data.cells.dropped, _table(), out)
+    return out + data.alike(np.tile(LOG_DISPERSIONS, (len(data), 1)))
+
+
 @cache
 def _table() -> Floats:
     return rising_tables(np.exp(-LOG_DISPERSIONS)[None])

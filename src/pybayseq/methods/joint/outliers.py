@@ -19,7 +19,11 @@ _SUSPECT = 16.0  # squared residual, in its row's and in typical variances, that
 def drop_outliers(
     data: Data, logs: Floats, prior: DispersionPrior, design: Floats, pool: Pool
 ) -> None:
-    """Try each row without its most suspect count, and drop that if it is more likely wild."""
+    """Try each row without its most suspect count, and drop that if it is more likely wild.
+
+    It must be so whether or not the groups differ. Otherwise a feature that is on in some samples
+    and off in others would be called once the count that gives it away was dropped.
+    """
     basis = np.linalg.qr(design)[0]
     freedom = 1 - (basis**2).sum(axis=1)
     weights = np.where(freedom > 1e-6, 1 / np.maximum(freedom, 1e-6), 0)
@@ -32,11 +36,13 @@ def drop_outliers(
         rows, samples = _suspects(part.cells, basis, weights, variances)
         trial, without = _without(part, rows, samples)
         counts = trial.cells.counts[np.arange(len(rows)), samples]
-        ordinary = prior.evidence(logs[block][rows], levels[rows])
-        ordinary -= list(map(math.lgamma, (counts + 1).tolist()))
-        wild = prior.evidence(without, levels[rows]) + np.log(_CHANCE / (_RANGE * (counts + 0.5)))
-        kept = np.flatnonzero(wild > ordinary)
-        _adopt(part, logs[block], rows[kept], trial[kept], without[kept])
+        bar = -np.log(_CHANCE / (_RANGE * (counts + 0.5)))
+        bar -= list(map(math.lgamma, (counts + 1).tolist()))
+        wild = np.ones(len(rows), bool)
+        alike = dispersions.likelihoods_alike(part[rows]), dispersions.likelihoods_alike(trial)
+        for whole, rest in (logs[block][rows], without), alike:
+            wild &= prior.evidence(rest, levels[rows]) - prior.evidence(whole, levels[rows]) > bar
+        _adopt(part, logs[block], rows[wild], trial[wild], without[wild])
 
     pool.map("outliers", work, len(logs), block_size(500 + 120 * len(design)))
 
