@@ -30,11 +30,10 @@ def refit(
     """
     miss, spread = profiles[:, MISS], profiles[:, SPREAD]
     missed = miss * (spread + 0.25)
-    unchecked = (1 - kept) * spread**2 + spread**4 / 20  # vague curves may be right only at 0
-    unlikely = (
-        profiles[:, CENTRE] / SCALES[-1]
-    ) ** 2 / 2  # the effect, under even the widest scale
-    in_doubt = profiles[:, AT_ZERO] > -np.maximum(9 + unlikely, 5 * miss)
+    # Vague curves may be right only at 0: most of all where both they and the covariates matter.
+    unchecked = 3 * (1 - kept) * (kept * spread) ** 2 + spread**4 / 20
+    cost_of_effect = (profiles[:, CENTRE] / SCALES[-1]) ** 2 / 2  # under even the widest scale
+    in_doubt = profiles[:, AT_ZERO] > -np.maximum(9 + cost_of_effect, 5 * miss)
     rows = np.flatnonzero((missed + unchecked > _MENDED) & in_doubt)
     dispersions = np.exp(nodes[rows, guides[rows, WIDTH, 0].astype(int)])
     far_off, wild = missed[rows] > _FAR_OFF, dispersions * np.sqrt(1 + missed[rows]) > _WILD
