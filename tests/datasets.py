@@ -16,6 +16,16 @@ def labelled(values, membership, **columns):
     return counts, pd.DataFrame({"group": labels, **columns}, names)
 
 
+def few_sets(rng, features, k):
+    """Features x groups of effects: a third of the features have a pattern from Ewens's urn."""
+    sets = np.zeros((features, k), int)
+    for j in range(1, k):
+        joined = sets[np.arange(features), rng.integers(0, j, features)]
+        sets[:, j] = np.where(rng.random(features) < 1 / (j + 1), j, joined)
+    sets *= rng.random((features, 1)) < 1 / 3
+    return np.take_along_axis(rng.normal(0, 0.8, sets.shape), sets, axis=1)
+
+
 def experiment(replicates=(3, 3), features=600, seed=0, level=4.0, changed=0.2, nuisance=0.0):
     """Counts, a sheet with true `size`s, and each feature's true log effect in each group."""
     rng = np.random.default_rng(seed)

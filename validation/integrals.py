@@ -33,6 +33,7 @@ REAL = [
     *(("pasilla", 2, ""), ("pasilla+type", 2, ""), ("arab", 2, ""), ("arab+batch", 2, "")),
     *(("mammary", 3, ""), ("mammary", 3, "01 01 01"), ("fission", 3, "")),
     *(("fission", 3, "001 122 012"), ("mammary", 4, ""), ("fission", 4, "012 000 111 222")),
+    *(("mammary", 5, ""), ("fission", 5, "012 000 111 222 001")),
 ]
 
 
@@ -97,7 +98,7 @@ def _real(case):
     model = Model.restore(rows, experiment.design, result.outcome.state, Pool())
     model = _part(model, np.random.default_rng(0).choice(len(model), 1000, replace=False))
     unsure = np.flatnonzero(brute.fast_posteriors(model, 1).max(axis=1) < 0.9)
-    model = _part(model, unsure[: {2: 200, 3: 60, 4: 25}[groups]])
+    model = _part(model, unsure[: {2: 200, 3: 60, 4: 25, 5: 12}[groups]])
     samples = 2048 if groups == 2 else 1024
     errors = brute.sampling_errors(model, samples=samples)[0]
     if len(again := np.flatnonzero(errors > 0.008)):  # the error may be the sampling's own

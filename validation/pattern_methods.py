@@ -1,6 +1,6 @@
 """The slow checks of `bayseq` and `joint`, as Markdown tables.
 
-python -m validation.pattern_methods [reference twin calls truths changes own_model]
+python -m validation.pattern_methods [reference twin calls truths changes own_model batches]
 """
 
 import sys
@@ -186,7 +186,45 @@ def own_model():
     print_table(header.split("|"), (row(*case) for case in cases))
 
 
+def batches():
+    """`joint` on 4,000 features in many groups: the FDP at 5%, and the calls."""
+
+    def row(design, family):
+        rng, n, k = np.random.default_rng(len(design)), 4000, len(design.split())
+        batch = np.array([int(x) for x in design if x.isdigit()])
+        groups = np.repeat(range(k), [len(x) for x in design.split()])
+        effects = datasets.few_sets(rng, n, k)
+        if family == "ordered":
+            effects.sort(axis=1)
+        logs = rng.normal(4, 1.5, (n, 1)) + rng.normal(0, 0.7, (n, batch.max() + 1))[:, batch]
+        values = datasets.draw(
+            rng, np.exp(logs + effects[:, groups]), np.exp(rng.normal(-2.7, 0.7, (n, 1)))
+        )
+        counts, sheet = datasets.labelled(values, groups, batch=[f"b{x}" for x in batch])
+        adjust = "batch" if batch.any() else None
+        result = pybayseq.fit(counts, sheet, group="group", adjust=adjust, patterns=family)
+
+        def cell(tables, changed):
+            called = np.array([x["fdr"] <= 0.05 for x in tables])
+            return f"{(called & ~changed).sum() / called.sum():.1%} of {called.sum():,}"
+
+        names, others = sheet["group"].unique(), np.arange(2, k)
+        pairs = [result.contrast(x, names[1]) for x in names[others]]
+        anything = cell([result.table], np.ptp(effects, axis=1) > 0)
+        return design, family, anything, cell(pairs, effects.T[others] != effects[:, 1])
+
+    cases = [
+        *((f"000{' 000' * x}", "all") for x in (6, 8)),
+        ("012" + " 012" * 8, "all"),
+        *((f"01{' 000' * x}{' 111' * x}", "all") for x in (2, 3, 4)),
+        ("01" + " 00" * 8 + " 11" * 8, "ordered"),
+    ]
+    header = ["Design", "Patterns", "Any difference", "Each later group against the second"]
+    print_table(header, (row(*case) for case in cases))
+
+
 if __name__ == "__main__":
-    for part in sys.argv[1:] or ["reference", "twin", "calls", "truths", "changes", "own_model"]:
-        print(globals()[part].__doc__, end="\n\n")
-        globals()[part]()
+    every = [reference, twin, calls, truths, changes, own_model, batches]
+    for part in [globals()[name] for name in sys.argv[1:]] or every:
+        print(part.__doc__, end="\n\n")
+        part()

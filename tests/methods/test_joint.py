@@ -172,19 +172,9 @@ def test_groups_compared_only_through_a_silent_control_are_left_open():
     assert result.contrast("C", "B")["prob_de"].iloc[0] < 0.7
 
 
-def few_sets(rng, features, k):
-    """Features x groups of effects: a third of the features have a pattern from Ewens's urn."""
-    sets = np.zeros((features, k), int)
-    for j in range(1, k):
-        joined = sets[np.arange(features), rng.integers(0, j, features)]
-        sets[:, j] = np.where(rng.random(features) < 1 / (j + 1), j, joined)
-    sets *= rng.random((features, 1)) < 1 / 3
-    return np.take_along_axis(rng.normal(0, 0.8, sets.shape), sets, axis=1)
-
-
 def test_the_many_patterns_with_many_sets_do_not_outweigh_the_data():
     rng, groups = np.random.default_rng(0), np.repeat(range(7), 3)
-    effects = few_sets(rng, 1500, 7)
+    effects = datasets.few_sets(rng, 1500, 7)
     counts, sheet = datasets.labelled(
         datasets.draw(rng, np.exp(5 + effects[:, groups]), 0.05), groups
     )
@@ -200,7 +190,7 @@ def test_the_many_patterns_with_many_sets_do_not_outweigh_the_data():
 def test_many_groups_in_batches_that_meet_through_one_keep_the_stated_rate(design, family):
     rng, batch = np.random.default_rng(0), [int(x) for x in design if x.isdigit()]
     groups = np.repeat(range(len(design.split())), [len(x) for x in design.split()])
-    effects = few_sets(rng, 1000, groups[-1] + 1)
+    effects = datasets.few_sets(rng, 1000, groups[-1] + 1)
     if family == "ordered":
         effects.sort(axis=1)
     means = np.exp(5 + effects[:, groups] + rng.normal(0, 0.7, (1000, 2))[:, batch])
