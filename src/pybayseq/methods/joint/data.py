@@ -104,18 +104,19 @@ class Data:
         comparisons: Ints = _NO_COMPARISONS,
         tilts: Floats = _NO_TILTS,
         ties: bool = False,
+        rough: bool = False,
     ) -> Reduced:
         """`reduce_rows`, by default with a set for each group.
 
         `comparisons` are between groups, so they do not go with `sets`. The last Newton step gains
-        less than the tolerance, and leaves about its square to gain. The user's covariates, with
-        their wide prior, need the tighter one, and double precision too.
+        less than the tolerance, and the peak's width is from before it. `rough` is enough to weigh
+        dispersions, but not for the user's covariates, whose wide prior also needs doubles.
         """
         covariates = self.covariates if sets is None else self.drifting
         if not self.given:
             covariates = covariates._replace(values=covariates.values.astype(np.float32))
         sets = self.membership if sets is None else sets
-        count, tolerance = sets.max() + 1, 0.005 if self.given else 0.3
+        count, tolerance = sets.max() + 1, 0.3 if rough and not self.given else 0.005
         out = Reduced(
             np.empty((len(self), count, SLOTS, WIDTH), np.float32),
             np.empty((len(self), *comparisons.shape, WIDTH)),

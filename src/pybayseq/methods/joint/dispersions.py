@@ -34,7 +34,7 @@ def likelihoods(data: Data, pool: Pool) -> Floats:
         part = data[block]
         part.guess_starts()
         kernels.size_terms(part.cells.counts, part.cells.dropped, _table(), out[block])
-        found = part.reduce(np.tile(LOG_DISPERSIONS, (len(part), 1)), tilts=out[block])
+        found = part.reduce(np.tile(LOG_DISPERSIONS, (len(part), 1)), tilts=out[block], rough=True)
         out[block] += found.values
         part.cells.starts[:] = found.starts
 
@@ -46,7 +46,8 @@ def likelihoods_alike(data: Data) -> Floats:
     """As `likelihoods`, with one rate for all groups."""
     out = np.empty((len(data), WIDTH))
     kernels.size_terms(data.cells.counts, data.cells.dropped, _table(), out)
-    return out + data.alike(np.tile(LOG_DISPERSIONS, (len(data), 1)))
+    nodes, sets = np.tile(LOG_DISPERSIONS, (len(data), 1)), np.zeros_like(data.membership)
+    return out + data.reduce(nodes, sets=sets, tilts=out, rough=True).values
 
 
 @cache

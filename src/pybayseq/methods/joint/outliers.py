@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from pybayseq.arrays import Floats, Ints, row_sums
+from pybayseq.arrays import Bools, Floats, Ints, row_sums
 from pybayseq.kernels.joint.fitting import Cells
 from pybayseq.kernels.pool import Pool, block_size
 from pybayseq.methods.joint import dispersions
@@ -35,13 +35,10 @@ def drop_outliers(
         variances = np.exp(np.interp(levels, prior.knots, typical))
         rows, samples = _suspects(part.cells, basis, weights, variances)
         trial, without = _without(part, rows, samples)
-        counts = trial.cells.counts[np.arange(len(rows)), samples]
-        bar = -np.log(_CHANCE / (_RANGE * (counts + 0.5)))
-        bar -= list(map(math.lgamma, (counts + 1).tolist()))
-        wild = np.ones(len(rows), bool)
-        alike = dispersions.likelihoods_alike(part[rows]), dispersions.likelihoods_alike(trial)
-        for whole, rest in (logs[block][rows], without), alike:
-            wild &= prior.evidence(rest, levels[rows]) - prior.evidence(whole, levels[rows]) > bar
+        wild = _is_wild(trial, without, logs[block][rows], prior, levels[rows])
+        rows, trial, without = rows[wild], trial[wild], without[wild]
+        rest, whole = map(dispersions.likelihoods_alike, (trial, part[rows]))
+        wild = _is_wild(trial, rest, whole, prior, levels[rows])
         _adopt(part, logs[block], rows[wild], trial[wild], without[wild])
 
     pool.map("outliers", work, len(logs), block_size(500 + 120 * len(design)))
@@ -50,6 +47,16 @@ def drop_outliers(
 def drop(data: Data, logs: Floats, rows: Ints, samples: Ints) -> None:
     """Leave these cells out of `data` and of the dispersion likelihoods `logs`."""
     _adopt(data, logs, rows, *_without(data, rows, samples))
+
+
+def _is_wild(
+    trial: Data, rest: Floats, whole: Floats, prior: DispersionPrior, levels: Floats
+) -> Bools:
+    """From the dispersion likelihoods without and with the counts that `trial` drops."""
+    counts = trial.cells.counts[np.arange(len(trial)), trial.cells.dropped]
+    ordinary = prior.evidence(whole, levels) - list(map(math.lgamma, (counts + 1).tolist()))
+    wild = prior.evidence(rest, levels) + np.log(_CHANCE / (_RANGE * (counts + 0.5)))
+    return np.asarray(wild > ordinary)
 
 
 def _without(data: Data, rows: Ints, samples: Ints) -> tuple[Data, Floats]:

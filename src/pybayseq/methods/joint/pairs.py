@@ -14,6 +14,7 @@ from pybayseq.methods.joint.data import Data
 from pybayseq.methods.joint.model import Model
 
 _SKEWED = 10.0  # a curve with an exponent below this
+_BENT = 0.08  # moves a probability by up to 0.005
 
 
 def pair_profiles(model: Model, pairs: list[tuple[int, int]], pool: Pool) -> tuple[Floats, Floats]:
@@ -26,34 +27,36 @@ def pair_profiles(model: Model, pairs: list[tuple[int, int]], pool: Pool) -> tup
         data, nodes, weights = model.nodes(block)
         dispersions[block] = np.exp(np.einsum("ij,ij->i", np.exp(weights), nodes))
         apart = data.reduce(nodes, comparisons=chosen, tilts=weights if two else weights[:0])
-        anchors = np.full_like(nodes, np.nan)
+        anchors, kept = np.full_like(nodes, np.nan), apart.kept[:, 0, 0, WIDTH // 2]
         if two:
-            rows = _doubtful(data, apart.curves)
+            rows = _doubtful(data, apart.curves, kept)
             anchors[rows] = data[rows].alike(nodes[rows]) - apart.values[rows]
         guides = np.empty((len(data) * (two and data.given > 0), WIDTH + 1, 2))
         difference.profiles(apart.curves, apart.kept, weights, chosen, anchors, guides, out[block])
         if len(guides):
-            kept, log_priors = apart.kept[:, 0, 0, WIDTH // 2], weights - apart.values
-            adjusted.refit(data, nodes, log_priors, kept, guides, out[block, 0])
+            adjusted.refit(data, nodes, weights - apart.values, kept, guides, out[block, 0])
 
     cost = 2 * model.data.cost + 1500 * len(pairs)
     pool.map("differences", work, len(model), block_size(cost))
     return out, dispersions
 
 
-def _doubtful(data: Data, curves: Floats) -> Ints:
+def _doubtful(data: Data, curves: Floats, kept: Floats) -> Ints:
     """The rows whose curves are checked by a fit at d = 0.
 
     Those are the skewed ones and, with the user's covariates, any that peak over half a standard
-    error from 0.
+    error from 0. Shared variation bends the curves less: by about the gap between the groups times
+    the share of precision that it takes, which matters only where the evidence is middling.
     """
     rise, fall, scale = np.ascontiguousarray(curves[:, :, :3, WIDTH // 2].T)
-    doubtful = np.minimum(rise, fall).min(axis=0) < _SKEWED
+    skewed = np.minimum(rise, fall).min(axis=0) < _SKEWED
+    rise += skewed  # so that a group of zeros has a level
+    gap = np.abs(np.subtract(*np.log(rise / (fall * scale))))
+    z = gap / np.sqrt((1 / rise + 1 / fall).sum(axis=0))
     if data.given:
-        rise += doubtful  # so that a group of zeros has a level
-        levels, variance = np.log(rise / (fall * scale)), (1 / rise + 1 / fall).sum(axis=0)
-        doubtful |= (levels[1] - levels[0]) ** 2 > variance / 4
-    return np.flatnonzero(doubtful)
+        return np.flatnonzero(skewed | (z > 0.5))
+    z *= np.sqrt(kept)
+    return np.flatnonzero(skewed | ((gap * (1 - kept) > _BENT) & (z > 0.8) & (z < 6)))
 
 
 def _mixing(components: int) -> Floats:
