@@ -31,6 +31,7 @@ SHAPES = [(2, 2), (2, 3), (2, 10), (2, 100), (3, 2), (3, 10), (3, 100), (4, 2)]
 COVARIATES = ["none", "even batch", "uneven batch", "slope"]
 REAL = [
     *(("pasilla", 2, ""), ("pasilla+type", 2, ""), ("arab", 2, ""), ("arab+batch", 2, "")),
+    *(("pickrell", 2, ""), ("pickrell", 3, "")),
     *(("mammary", 3, ""), ("mammary", 3, "01 01 01"), ("fission", 3, "")),
     *(("fission", 3, "001 122 012"), ("mammary", 4, ""), ("fission", 4, "012 000 111 222")),
     *(("mammary", 5, ""), ("fission", 5, "012 000 111 222 001")),
@@ -88,6 +89,8 @@ def _part(model, rows):
 def _real(case):
     name, groups, batches = case
     counts, sheet = load(name)
+    if name == "pickrell":  # a few unrelated people to a group, whose shared variation is strong
+        sheet = sheet[: 4 * groups].assign(group=np.repeat(list("ABC"[:groups]), 4))
     sheet = sheet[sheet["group"].isin(sorted(set(sheet["group"]))[:groups])].sort_values("group")
     if batches:
         sheet["batch"] = [f"b{x}" for x in batches if x.isdigit()]

@@ -344,14 +344,16 @@ def test_a_slope_that_parts_the_reads_from_the_zeros():
     assert sampling_errors(model).max() < 0.01
 
 
-def test_two_groups_that_vary_much_along_shared_directions():
-    model, rng = model_of_design("00000 00000", 0.15, 4.0, rows=30), np.random.default_rng(0)
-    directions = np.linalg.qr(rng.normal(size=(10, 5)))[0] + model.data.membership[:, None] / 4
+@pytest.mark.parametrize(("design", "rows"), [("00000 00000", 30), ("0000 000 000", 12)])
+def test_groups_that_vary_much_along_shared_directions(design, rows):
+    model, rng = model_of_design(design, 0.15, 4.0, rows), np.random.default_rng(0)
+    groups = model.data.membership
+    directions = np.linalg.qr(rng.normal(size=(10, 5)))[0] + groups[:, None] / 4
     scatter = np.exp(rng.normal(0, 0.8, (len(model), 5)) @ directions.T)
     counts = np.rint(model.data.cells.counts * scatter)
     model = replace(model, data=model.data.with_cells(counts=counts))
-    model = redesigned(model, Structure(np.zeros(10), directions, np.full(5, 0.2), np.full(2, 0.1)))
-    assert sampling_errors(model, samples=512).max() < 0.01
+    shared = Structure(np.zeros(10), directions, np.full(5, 0.2), np.full(groups[-1] + 1, 0.1))
+    assert sampling_errors(redesigned(model, shared), samples=512).max() < 0.01
 
 
 def test_shared_variation_that_blurs_one_comparison_most():

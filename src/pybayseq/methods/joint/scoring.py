@@ -23,11 +23,9 @@ from pybayseq.methods.pattern_columns import index_sets
 _FEW = 15  # patterns: all those of four groups
 _FAINT = 0.4  # the variance of the log rate of a group with two reads
 _SKEWED = 0.1  # and with ten
-_WORTH_A_FIT = (
-    0.005,
-    0.02,
-)  # posterior probabilities: with a skewed group or few patterns, or neither
+_WORTH_A_FIT = 0.005  # a posterior probability
 _MENDED = 0.02  # a miss, in probability; sharing it out leaves about a quarter
+_TANGLED = 3e-4  # under this, real rows of 3 to 6 groups hardly ever err by 0.01
 _FAR, _VERY_FAR = 3.5, 7.0  # between two groups' log rates: thirtyfold and a thousandfold
 
 
@@ -43,7 +41,8 @@ class Scorer:
             2 * model.data.cost + 800 * len(self._sets.halves) + 100 * len(self._listing.gaps)
         )
         """Roughly the nanoseconds that one row takes."""
-        self._misses = np.zeros(len(model))
+        self._misses, self._lost = np.zeros((2, len(model)))
+        """As in `pattern_likelihoods`; and how far covariates move the groups' precisions, to 1."""
         self._tilts = np.empty((len(model) * (patterns.max() + 1 < patterns.shape[1]), WIDTH))
         self.levels = np.empty((len(model), patterns.shape[1], 2))
         """Rows x groups x (log rate, its variance), once scored."""
@@ -60,6 +59,7 @@ class Scorer:
         ties = balanced and self._sets.groups > 3 and len(data.covariates.values) > 0
         apart = data.reduce(nodes, comparisons=self._everyone, tilts=weights, ties=ties)
         self.levels[block] = levels_of(apart, weights)
+        self._lost[block] = 1 - np.minimum(apart.kept, 1 / apart.kept).mean(axis=(1, 2, 3))
         out = np.zeros((len(data), len(self._patterns), COMPONENTS))
         if not balanced:
             fits = fits_of(data, nodes, weights - apart.values, self._everyone[0])
@@ -75,7 +75,7 @@ class Scorer:
         wild = self._wild(block, values, priors)
         rough = self._rough(block, values, scores, components, priors) & ~wild
         skewed = self.levels[block, :, 1].max(axis=1) > _SKEWED
-        worth = np.where(skewed | (len(self._patterns) <= _FEW), *_WORTH_A_FIT)
+        worth = _WORTH_A_FIT * np.where(skewed | (len(self._patterns) <= _FEW), 1, 4)
         worth[wild] = -1
         for chosen, copies in (rough, 2), (wild, 1):
             if chosen.any():
@@ -114,17 +114,23 @@ class Scorer:
         """The rows whose scores need more than one fit.
 
         With the user's covariates that is all, unless they are balanced and the patterns many.
-        Otherwise it is the rows whose curves missed no difference by enough to matter and, with few
-        patterns, those that have a faint group and rest on the dips of wide scales.
+        Otherwise it is three kinds of row. In one, the curves missed no difference by enough to
+        matter. In the next they missed it too, the pattern is in doubt, and covariates take much of
+        the precision. The last, with few patterns, has a faint group and rests on wide dips.
         """
         data, few = self._model.data, len(self._patterns) <= _FEW
         if data.given > 0 and (few or not data.balanced):
             return np.ones(len(scores), bool)
-        alike = values[:, 0] * priors[0] / (values @ priors)
-        dipped = few & (self.levels[block, :, 1].max(axis=1) > _FAINT)
+        wholes, misses = values @ priors, self._misses[block]
+        alike, best = values[:, 0] * priors[0] / wholes, (values * priors).max(axis=1) / wholes
+        variances = self.levels[block, :, 1].max(axis=1)
+        missed = misses * alike * (1 - alike) > _MENDED
+        tangle = misses * best * (1 - best) * np.sqrt(variances) * self._lost[block] ** 3
+        tangled = tangle > _TANGLED * (1 if few else 2)  # many patterns cost more to refit
+        dipped = few & (variances > _FAINT)
         masses = priors[1:] @ scores[dipped, 1:] * components
-        dipped[dipped] = masses[:, len(SCALES) + 1 :].sum(axis=1) > values[dipped] @ priors / 2
-        return np.asarray(dipped | (self._misses[block] * alike * (1 - alike) > _MENDED))
+        dipped[dipped] = masses[:, len(SCALES) + 1 :].sum(axis=1) > wholes[dipped] / 2
+        return np.asarray(missed | tangled | dipped)
 
 
 def _arrange(patterns: Ints) -> tuple[Sets, Listing]:
