@@ -183,6 +183,13 @@ def lane_numbers(builder: Any) -> Any:
     return ir.Constant(DOUBLE.ir, [float(lane) for lane in range(WIDTH)])
 
 
+@primitive(LANES, LANES)
+def swapped(builder: Any, x: Any) -> Any:
+    """With its first and last eight lanes exchanged."""
+    order = [(lane + WIDTH // 2) % WIDTH for lane in range(WIDTH)]
+    return builder.shuffle_vector(x, x, ir.Constant(ir.VectorType(_INDEX, WIDTH), order))
+
+
 @primitive(LANES, MASK, LANES, LANES)
 def where(builder: Any, mask: Any, x: Any, y: Any) -> Any:
     """`x` where the mask holds and `y` elsewhere."""

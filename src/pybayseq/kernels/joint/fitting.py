@@ -98,7 +98,7 @@ def fit_row(
     for c in range(p):
         state.ridge[c] = least[c] + covariates.relative_precision[c] * (r + 1)
         shrinkage[c] = 1 + state.ridge[c] * (dispersion + n / reads)
-        coefficients[c] = (cells.starts[row, c] if c < cells.starts.shape[1] else 0) / shrinkage[c]
+        coefficients[c] = cells.starts[row, c] / shrinkage[c]
     if p:
         _rescale(covariates.values, n, base, scale, coefficients)
     for i in range(n):

@@ -21,19 +21,24 @@ from pybayseq.kernels.joint.sets import (
 )
 from pybayseq.kernels.joint.ties import tie_gain, tie_sets
 from pybayseq.kernels.lanes import (
+    WIDTH,
     Lanes,
     Vectors,
     anywhere,
     double,
+    lane_numbers,
     largest,
     maximum,
     minimum,
     short_loops,
+    single,
     single_vectors,
     splat,
+    swapped,
     total,
     vectors,
     view,
+    where,
 )
 
 # A pattern is not integrated if its log mass is this far below another's, even after charging the
@@ -89,6 +94,16 @@ def _list_needs(
 
 
 @inline
+def _multiply_dips(listing: Listing, live: Ints, dips: Vectors, out: Vectors) -> None:
+    """For each of the `live` patterns, the product of its gaps' `dips`."""
+    for index, i in enumerate(live):
+        product = splat(1)
+        for at in range(listing.gap_starts[i], listing.gap_starts[i + 1]):
+            product *= double(dips[listing.gaps[at]])
+        out[index] = product
+
+
+@inline
 def _log_mass(pooled: Pooled, members: Ints, start: int, stop: int) -> Lanes:
     result = splat(0)
     for at in range(start, stop):
@@ -126,10 +141,10 @@ def pattern_likelihoods(
     its own, `alike`. What the curves miss there, they also miss where a narrow prior holds the sets
     together, so that is shared out. `misses` gets its typical size.
     """
-    members, starts, gaps, gap_starts, gap_sets = listing
+    members, starts, _, _, gap_sets = listing
     pooled, count, depth = pooled_space(sets), len(starts) - 1, len(sets.levels)
     (set_count, k), p = sets.inside.shape, apart.ties.shape[2] - 1
-    mass, tied = vectors(count), single_vectors((set_count + 1) * (p + 1))
+    mass, factors, tied = vectors(count), vectors(count), single_vectors((set_count + 1) * (p + 1))
     dips, scratch = single_vectors(len(gap_sets)), single_vectors(len(gap_sets) + 2 * set_count)
     live, marks = np.full(count, 0), np.full(len(gap_sets) + set_count, 0)
     live_sets, live_gaps = np.full(set_count, 0), np.full(len(gap_sets), 0)
@@ -156,6 +171,7 @@ def pattern_likelihoods(
             if anywhere(mass[i] > least):
                 live[alive], alive, mass[i] = i, alive + 1, rough_exp(mass[i] - top)
         counts = _list_needs(listing, live[:alive], marks, live_sets, live_gaps)
+        first = done = -1
         for rung in range(len(SCALES)):
             scale, dipped = SCALES[rung] / math.sqrt(2), needed[len(SCALES) + rung]
             if not (needed[rung] or dipped):
@@ -166,14 +182,18 @@ def pattern_likelihoods(
             cell *= rough_exp(miss / (1 + freedom * freedom))
             for s in live_sets[: counts[0]]:
                 convolve(sets, pooled, s, scale, centre, reach)
-            if dipped:
-                dip_factors(pooled, gap_sets, live_gaps[: counts[1]], rung, scratch, dips)
+            if dipped and rung > done:  # each copy of the dispersions takes a rung
+                first, done = rung, min(rung + sets.copies, len(SCALES)) - 1
+                spread = single(where(lane_numbers() < WIDTH // 2, SCALES[first], SCALES[done]))
+                dip_factors(pooled, gap_sets, live_gaps[: counts[1]], spread, scratch, dips)
+                _multiply_dips(listing, live[:alive], dips, factors)
+            own = lane_numbers() * (sets.copies - 1) < WIDTH // 2
+            own = own if rung == first else ~own
             for index in range(alive):
                 i = int(live[index])
                 value = _integrate(pooled.density, depth, members, starts[i], starts[i + 1])
                 value *= mass[i] * cell
                 out[row, i, rung] = total(value)
                 if dipped:
-                    for at in range(gap_starts[i], gap_starts[i + 1]):
-                        value *= double(dips[gaps[at]])
+                    value *= where(own, factors[index], swapped(factors[index]))
                     out[row, i, len(SCALES) + rung] = total(value)

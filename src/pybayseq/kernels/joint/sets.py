@@ -15,7 +15,7 @@ from pybayseq.kernels.elementary import log, log1p, rough_exp
 from pybayseq.kernels.jit import allocating, inline, kernel, routine
 from pybayseq.kernels.joint import curves
 from pybayseq.kernels.joint.curves import Curve
-from pybayseq.kernels.joint.grids import DEPTH, DIP, SCALES
+from pybayseq.kernels.joint.grids import DEPTH, DIP
 from pybayseq.kernels.lanes import (
     WIDTH,
     Lanes,
@@ -118,9 +118,9 @@ def group_levels(groups: Floats, kept: Floats, weights: Floats, out: Floats) -> 
 
 
 @inline
-def _sunk(pooled: Pooled, s: int, scale: float) -> float:
+def _sunk(pooled: Pooled, s: int, scale: Lanes) -> Lanes:
     """A set of zeros acts like a Normal this far below its edge, with 0.6 of the square added."""
-    return float(pooled.unseen[s] * scale)
+    return pooled.unseen[s] * scale
 
 
 @routine
@@ -135,7 +135,7 @@ def place_levels(sets: Sets, pooled: Pooled, scale: float) -> tuple[Lanes, Lanes
     weight, moment, whole, depth = single(0), single(0), sets.whole, len(sets.levels)
     for j in range(sets.groups):
         precision = 1 / (pooled.variance[j] + scale * scale)
-        level = pooled.level[j] - _sunk(pooled, j, scale)
+        level = pooled.level[j] - _sunk(pooled, j, single(scale))
         weight, moment = weight + precision, moment + precision * level
     level, variance = pooled.level[whole], pooled.variance[whole]
     centre = level + (moment / weight - level) * (scale * scale / (scale * scale + variance))
@@ -242,15 +242,16 @@ def _blur_edge(curve: Curve, scale: float, levels: Vectors, start: int, stop: in
 
 @routine
 def dip_factors(
-    pooled: Pooled, gap_sets: Ints, gaps: Ints, rung: int, scratch: Vectors, out: Vectors
+    pooled: Pooled, gap_sets: Ints, gaps: Ints, spread: Lanes, scratch: Vectors, out: Vectors
 ) -> None:
     """For each of `gaps`: the posterior mean of the dip's factor, over its prior mean.
 
-    The curves are taken as Normal, with Edgeworth's first term. The first loop waits on divisions,
-    so it is kept short enough for its rounds to overlap.
+    `spread` is one of `SCALES` in each lane. The curves are taken as Normal, with Edgeworth's first
+    term. The first loop waits on divisions, so it is kept short enough for its rounds to overlap.
     """
-    square, scale, moments = SCALES[rung] ** 2, SCALES[rung] / math.sqrt(2), pooled.moments
-    notch = square * DIP * DIP / (1 - DIP * DIP)
+    square, scale, moments = spread * spread, spread * math.sqrt(0.5), pooled.moments
+    notch = square * (DIP * DIP / (1 - DIP * DIP))
+    depth = DEPTH * sqrt(notch)
     normals = len(gaps)  # where each set's mean and variance start in `scratch`
     for s in range(len(pooled.unseen)):
         sunk = _sunk(pooled, s, scale)
@@ -270,7 +271,7 @@ def dip_factors(
         )
     for i, gap in enumerate(gaps):
         inside = out[gap] * rough_exp(-0.5 * scratch[i] * scratch[i])
-        out[gap] = (1 - DEPTH * math.sqrt(notch) * inside) * (1 / (1 - DEPTH * DIP))
+        out[gap] = (1 - depth * inside) * (1 / (1 - DEPTH * DIP))
 
 
 def level_nodes(groups: int, copies: int) -> tuple[Array, float]:

@@ -149,16 +149,29 @@ class Data:
 
     def patterned(self, nodes: Floats, patterns: Ints, scales: Floats) -> tuple[Floats, Floats]:
         """As `shifted`, with a pattern in each row and a scale in each lane; and the dips."""
-        sets = patterns.take(self.membership, axis=1)
-        return latent_likelihoods(self.cells, self.drifting, sets, scales, nodes, _NONE, _NONE)
+        return self._latent(nodes, patterns, scales, _NONE)
 
     def apart(self, nodes: Floats, places: Ints, scales: Floats) -> tuple[Floats, Floats]:
         """Laplace's log likelihoods with group j alone in set `places[j]`, and the posteriors."""
-        sets, k = np.tile(places[self.membership], (len(self), 1)), len(places)
-        out = np.empty((len(self), (k + 1) * k, WIDTH))
-        return latent_likelihoods(self.cells, self.drifting, sets, scales, nodes, _NONE, out)[
-            0
-        ], out
+        out = np.empty((len(self), (len(places) + 1) * len(places), WIDTH))
+        return self._latent(nodes, np.tile(places, (len(self), 1)), scales, out)[0], out
+
+    def _latent(
+        self, nodes: Floats, patterns: Ints, scales: Floats, posteriors: Floats
+    ) -> tuple[Floats, Floats]:
+        """Each set's effect starts from its log rate, less the mean over the sets."""
+        counts, sizes, _, starts = self.cells
+        sets, shape = patterns.take(self.membership, axis=1), patterns.shape
+        known = starts[:, : self.given] @ self.covariates.values[: self.given, : sets.shape[1]]
+        bins = (sets + np.arange(0, patterns.size, shape[1])[:, None]).ravel()
+        reads, depths = (
+            np.bincount(bins, x.ravel(), patterns.size).reshape(shape)
+            for x in (counts, sizes * np.exp(known))
+        )
+        logs = np.log(np.divide(reads + 0.5, depths, out=np.ones(shape), where=depths > 0))
+        logs -= (row_sums(logs) / (patterns.max(axis=1) + 1))[:, None]
+        cells = self.cells._replace(starts=np.hstack([starts, logs]))
+        return latent_likelihoods(cells, self.drifting, sets, scales, nodes, _NONE, posteriors)
 
 
 def _covariates(design: Design, directions: Floats, precisions: Floats) -> Covariates:
