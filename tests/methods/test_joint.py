@@ -249,6 +249,21 @@ def test_families_work_for_fifty_groups(family):
     assert row["pattern"] == "=".join(f"G{j:02}" for j in range(49)) + "|G49"
 
 
+@pytest.mark.parametrize(("k", "batches"), [(30, False), (100, False), (30, True)])
+def test_a_pattern_of_very_many_sets_keeps_the_stated_rate(k, batches):
+    rng, groups = np.random.default_rng(0), np.repeat(range(k), 2)
+    spreads = rng.choice([0, 0.2, 0.4], 800, p=[0.7, 0.2, 0.1])
+    means = np.exp(rng.normal(4, 1, (800, 1)) + rng.normal(0, spreads, (k, 800)).T[:, groups])
+    values = datasets.draw(rng, means, np.exp(rng.normal(-2.7, 0.6, (800, 1))))
+    counts, sheet = datasets.labelled(values, groups)
+    apart = "|".join(sheet["group"].unique())
+    if batches:
+        sheet["batch"] = list("xy" + "x" * k + "y" * (k - 2))
+    table = fit(counts, sheet, patterns=[apart], adjust="batch" if batches else None).table
+    assert (table["fdr"] <= 0.05).sum() > 100
+    assert false_share(table, spreads > 0) < 0.08
+
+
 @pytest.mark.parametrize("family", ["one-vs-rest", "ordered"])
 def test_families_work_for_many_groups_in_unbalanced_batches(family):
     counts, sheet, _ = datasets.experiment([2] * 80, features=24, changed=0)

@@ -40,6 +40,9 @@ SCALES = 0.275 * 2.0 ** np.arange(5)
 # loses DEPTH of a Normal with DIP times its standard deviation and the same height. The dip is not
 # complete because tiny differences always exist, and denying them would overstate "alike".
 DIP, DEPTH = 0.25, 0.75
+# A pattern's dips are taken as independent, one for each two sets. That error compounds, so a
+# pattern with more sets than this has none; its spread is easily told from no difference anyway.
+MOST_DIPPED = 7
 COMPONENTS = 2 * len(SCALES)
 
 

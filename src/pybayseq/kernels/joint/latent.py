@@ -9,7 +9,7 @@ from pybayseq.arrays import Floats, Ints
 from pybayseq.kernels.elementary import exp
 from pybayseq.kernels.jit import inline, kernel
 from pybayseq.kernels.joint.fitting import Cells, fit_row, fit_space
-from pybayseq.kernels.joint.grids import dip_factor
+from pybayseq.kernels.joint.grids import MOST_DIPPED, dip_factor
 from pybayseq.kernels.joint.newton import Covariates, State, solve_lower
 from pybayseq.kernels.joint.reduce import laplace, matched
 from pybayseq.kernels.joint.skew import laplace_error, whitened_space
@@ -23,6 +23,8 @@ def _dips(first: int, p: int, scale: Lanes, state: State, means: Vectors, gap: V
     """The product of the dips' mean factors, between each two coefficients from `first` to p."""
     short_loops()
     result = splat(1)
+    if p - first > MOST_DIPPED:
+        return result
     for a in range(first, p):
         for b in range(first, a):
             for c in range(p):

@@ -44,6 +44,8 @@ from pybayseq.kernels.lanes import (
 # A pattern is not integrated if its log mass is this far below another's, even after charging the
 # other for each extra set at more than any scale would.
 _NEGLIGIBLE, _DEAREST_SET = 13.0, 4.0
+# But at the narrowest scale each set may add this much, for which that margin allows only a few.
+_CHEAPEST_SET, _FEW_SETS = -math.log(SCALES[0] * math.sqrt(math.pi)), 7
 
 
 class Listing(NamedTuple):
@@ -55,7 +57,7 @@ class Listing(NamedTuple):
     gaps: Ints
     gap_starts: Ints
     gap_sets: Ints
-    """Gaps x 2: the pairs of sets that occur together in a pattern."""
+    """Gaps x 2: the pairs of sets that occur together in a pattern that has dips."""
 
 
 @inline
@@ -168,7 +170,8 @@ def pattern_likelihoods(
         top, least, alive = largest(peak), largest(bar) - _NEGLIGIBLE, 0
         out[row, 0] = total(rough_exp(mass[0] - top))
         for i in range(1, count):
-            if anywhere(mass[i] > least):
+            credit = _CHEAPEST_SET * max(int(starts[i + 1] - starts[i]) - _FEW_SETS, 0)
+            if anywhere(mass[i] > least - credit):
                 live[alive], alive, mass[i] = i, alive + 1, rough_exp(mass[i] - top)
         counts = _list_needs(listing, live[:alive], marks, live_sets, live_gaps)
         first = done = -1

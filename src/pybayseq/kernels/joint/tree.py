@@ -14,7 +14,7 @@ import numpy as np
 from pybayseq.arrays import Bools, Floats, Ints
 from pybayseq.kernels.elementary import rough_exp, rough_log
 from pybayseq.kernels.jit import allocating, inline, kernel, routine
-from pybayseq.kernels.joint.grids import SCALES, dip_factor
+from pybayseq.kernels.joint.grids import MOST_DIPPED, SCALES, dip_factor
 from pybayseq.kernels.lanes import (
     WIDTH,
     Lanes,
@@ -203,6 +203,8 @@ def halves(values: Lanes) -> tuple[float, float]:
 def _dips(tree: Tree) -> Lanes:
     short_loops()
     k, result, covariances = len(tree.pattern), splat(1), tree.covariances
+    if tree.sets[k] > MOST_DIPPED:
+        return result
     square = single(2 * tree.fit[PRIOR])
     descend(tree, k - 1)
     for a in range(k * k, k * k + tree.sets[k]):

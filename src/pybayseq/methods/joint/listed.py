@@ -72,6 +72,7 @@ def _score(
     sampled = min(len(model), wanted + -wanted % step)
     every = partial(scorer.score, components=_TYPICAL)
     sample = np.concatenate(pool.map("sizes of effects", every, sampled, step))
+    sample /= sample.max(axis=(1, 2), keepdims=True)  # many sets make them too small for singles
     repeats = model.repeats[:sampled]
 
     def learn(chosen: Ints) -> Weights:
@@ -86,7 +87,8 @@ def _score(
 
     def mix(block: slice) -> None:
         scores = sample[block] if block.stop <= sampled else scorer.score(block, components)
-        values[block] = scorer.mix(block, scores, components, priors)
+        mixed = scorer.mix(block, scores, components, priors)
+        values[block] = mixed / mixed.max(axis=1, keepdims=True)
 
     pool.map("patterns", mix, len(model), step)
     return components, values

@@ -8,7 +8,7 @@ from itertools import combinations
 import numpy as np
 
 from pybayseq.arrays import Bools, Floats, Ints
-from pybayseq.kernels.joint.grids import COMPONENTS, LOG_DISPERSIONS, SCALES
+from pybayseq.kernels.joint.grids import COMPONENTS, LOG_DISPERSIONS, MOST_DIPPED, SCALES
 from pybayseq.kernels.joint.listed import Listing, greatest_masses, pattern_likelihoods
 from pybayseq.kernels.joint.sets import Sets
 from pybayseq.kernels.joint.tree import tied_likelihoods
@@ -138,10 +138,10 @@ def _arrange(patterns: Ints) -> tuple[Sets, Listing]:
     sets, numbers = build_sets(wanted, patterns.shape[1])
     parts = [sorted(numbers[wanted[i]] for i in part) for part in parts]
     pairs: dict[tuple[int, int], int] = {}
-    gaps = [
-        [pairs.setdefault(pair, len(pairs)) for pair in combinations(part, 2)] for part in parts
-    ]
-    return sets, Listing(*_flatten(parts), *_flatten(gaps), np.array(list(pairs), np.uint32))
+    dipped = (combinations(part, 2) if len(part) <= MOST_DIPPED else () for part in parts)
+    gaps = [[pairs.setdefault(pair, len(pairs)) for pair in each] for each in dipped]
+    gap_sets = np.array(list(pairs), np.uint32).reshape(-1, 2)
+    return sets, Listing(*_flatten(parts), *_flatten(gaps), gap_sets)
 
 
 def _flatten(lists: list[list[int]]) -> tuple[Ints, Ints]:
