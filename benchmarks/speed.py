@@ -1,6 +1,6 @@
 """Time the pattern methods, and print Markdown tables.
 
-    python -m benchmarks.speed [peers bayseq groups matrix scaling threads command]
+    python -m benchmarks.speed [peers bayseq groups matrix batches scaling threads command]
 
 A peer that is not installed (edgePython; edgeR 4 and baySeq in R) shows as nan.
 """
@@ -144,6 +144,22 @@ def matrix():
     timing.print_table(["Method", *names], ([x if x == x else "" for x in row] for row in rows()))
 
 
+def batches():
+    """`joint` on 5,000 rows, three samples to a group, by how two batches fall across groups."""
+
+    def row(k, family):
+        counts, sheet = timing.simulated(5000, 3 * k, k)
+        group, last = np.arange(3 * k) % k, np.arange(3 * k) >= 2 * k
+        designs = last, np.where(group == 0, last, group % 2)
+        sheets = sheet, *(sheet.assign(batch=np.where(x, "a", "b")) for x in designs)
+        times = (ours(counts, x, "joint", 1, patterns=family) for x in sheets)
+        return k, family, *times, timing.edgepython_seconds(counts, sheets[2])
+
+    cases = [(2, "all"), (3, "all"), (5, "all"), (7, "all"), (10, "all"), (30, "ordered")]
+    header = ["Groups", "Patterns", "No batch", "Balanced", "Unbalanced", "edgePython, unbalanced"]
+    timing.print_table(header, (row(*case) for case in cases))
+
+
 def scaling():
     """Seconds and gigabytes on two threads, as the rows or the samples grow tenfold."""
     shapes = [(100_000, 10), (1_000_000, 10), (60_000, 100), (60_000, 1000)]
@@ -193,6 +209,7 @@ def command():
 
 
 if __name__ == "__main__":
-    for part in sys.argv[1:] or ["peers", "groups", "matrix", "scaling", "threads", "command"]:
+    usual = ["peers", "groups", "matrix", "batches", "scaling", "threads", "command"]
+    for part in sys.argv[1:] or usual:
         print(globals()[part].__doc__, end="\n\n")
         globals()[part]()
