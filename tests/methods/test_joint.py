@@ -264,6 +264,20 @@ def test_a_pattern_of_very_many_sets_keeps_the_stated_rate(k, batches):
     assert false_share(table, spreads > 0) < 0.08
 
 
+@pytest.mark.parametrize(("k", "family"), [(60, "one-vs-rest"), (20, "ordered")])
+def test_an_idle_batch_adds_no_evidence_to_faint_rows_of_many_groups(k, family):
+    rng, groups = np.random.default_rng(0), np.repeat(range(k), 2)
+    means = np.exp(rng.uniform(-1.5, 1, (60, 1)) + 0 * groups)
+    means[:20, -2:] *= 20
+    counts, sheet = datasets.labelled(datasets.draw(rng, means, 0.1), groups, size=1.0)
+    sheet["batch"] = rng.choice(["x", "y"], 2 * k)
+    plain, adjusted = (
+        fit(counts, sheet, patterns=family, library_sizes="size", adjust=x).table["prob_de"]
+        for x in (None, "batch")
+    )
+    assert adjusted.to_numpy() == pytest.approx(plain.to_numpy(), abs=0.15)
+
+
 @pytest.mark.parametrize("family", ["one-vs-rest", "ordered"])
 def test_families_work_for_many_groups_in_unbalanced_batches(family):
     counts, sheet, _ = datasets.experiment([2] * 80, features=24, changed=0)

@@ -199,7 +199,7 @@ def survey(fits: Fits, prefixes: Prefixes, visits: float, rows: Ints, out: Sums)
                 out.totals[row, 1 + rung] = sums[half]
                 for number in range(len(shares)):
                     out.shares[row, rung, number] = shares[number, half]
-        for fit in range(count if len(out.paths) else 0):
+        for fit in range(count):
             plant(tree, fits, fitted, fit)
             for i in range(LEADING):
                 prior = _prior(trail.sets[i], prefixes.weights[fit]) * min(trail.sets[i, 0] + 1, 1)

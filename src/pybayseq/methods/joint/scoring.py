@@ -7,7 +7,7 @@ from itertools import combinations
 
 import numpy as np
 
-from pybayseq.arrays import Bools, Floats, Ints
+from pybayseq.arrays import Array, Bools, Floats, Ints
 from pybayseq.kernels.joint.grids import COMPONENTS, LOG_DISPERSIONS, MOST_DIPPED, SCALES
 from pybayseq.kernels.joint.listed import Listing, greatest_masses, pattern_likelihoods
 from pybayseq.kernels.joint.sets import Sets
@@ -17,10 +17,11 @@ from pybayseq.methods.joint.data import Data
 from pybayseq.methods.joint.many import build_sets, levels_of
 from pybayseq.methods.joint.model import Model
 from pybayseq.methods.joint.refits import refitted
-from pybayseq.methods.joint.tied import fits_of
+from pybayseq.methods.joint.tied import anchors, corrections, fits_of, likeliest
 from pybayseq.methods.pattern_columns import index_sets
 
 _FEW = 15  # patterns: all those of four groups
+_ANCHORED_PAST = 7  # groups; up to there the refits alone mend the Normal's error
 _FAINT = 0.4  # the variance of the log rate of a group with two reads
 _SKEWED = 0.1  # and with ten
 _WORTH_A_FIT = 0.005  # a posterior probability
@@ -64,6 +65,8 @@ class Scorer:
         if not balanced:
             fits = fits_of(data, nodes, weights - apart.values, self._everyone[0])
             tied_likelihoods(fits, self._patterns, self._sorted, components > 0, out)
+            if self._sets.groups > _ANCHORED_PAST:
+                self._anchor(data, nodes, weights - apart.values, out)
             return out
         alike, plan = data.alike(nodes) - apart.values, (self._sets, self._listing, components > 0)
         pattern_likelihoods(apart, weights, alike, *plan, self._misses[block], out)
@@ -83,6 +86,14 @@ class Scorer:
                 plan = self._patterns, components, priors, worth[chosen], copies
                 values[chosen] = refitted(self._nodes(rows, copies), scores[chosen], *plan)
         return values
+
+    def _anchor(self, data: Data, nodes: Floats, log_priors: Floats, scores: Floats) -> None:
+        chosen, by_scale = likeliest(scores[:, 1:, : len(SCALES)])
+        rough = np.take_along_axis(scores[:, 1:, : len(SCALES)], by_scale[:, None], axis=1)[:, 0]
+        logs = anchors(data, nodes, log_priors, self._patterns[1 + chosen])
+        alike, factors = corrections(logs, rough)
+        scores[:, 0] = alike[:, None]
+        scores[:, 1:] *= np.tile(factors, 2)[:, None]
 
     def _find_tilts(self, block: slice) -> None:
         """Where the groups may not be all apart, the best pattern may take a larger dispersion."""
@@ -140,7 +151,7 @@ def _arrange(patterns: Ints) -> tuple[Sets, Listing]:
     pairs: dict[tuple[int, int], int] = {}
     dipped = (combinations(part, 2) if len(part) <= MOST_DIPPED else () for part in parts)
     gaps = [[pairs.setdefault(pair, len(pairs)) for pair in each] for each in dipped]
-    gap_sets = np.array(list(pairs), np.uint32).reshape(-1, 2)
+    gap_sets: Array = np.array(list(pairs), np.uint32).reshape(-1, 2)
     return sets, Listing(*_flatten(parts), *_flatten(gaps), gap_sets)
 
 

@@ -3,6 +3,7 @@
 import numpy as np
 
 from pybayseq.arrays import Floats, Ints
+from pybayseq.kernels.joint.grids import SCALES
 from pybayseq.kernels.joint.survey import Prefixes
 from pybayseq.kernels.joint.tree import LANE_SCALES, RUNGS, Fits
 from pybayseq.kernels.lanes import WIDTH
@@ -15,6 +16,33 @@ def fits_of(data: Data, nodes: Floats, log_priors: Floats, places: Ints) -> Fits
     values, posteriors = data[rows].apart(nodes[rows], places, np.tile(LANE_SCALES, (len(data), 1)))
     values = (values + log_priors[rows]).reshape(shape)
     return Fits(posteriors.reshape(shape), values - values.max(axis=(1, 3), keepdims=True))
+
+
+def anchors(data: Data, nodes: Floats, log_priors: Floats, patterns: Ints) -> Floats:
+    """Rows x (no difference, then scales) of log likelihoods, each from a fit of its own.
+
+    The Normal is a little off in each faint group, and over many groups that adds up to an error
+    which is large, but much the same in all the likely patterns of one fit. So each is corrected by
+    one pattern; `patterns` is rows x `RUNGS` x groups.
+    """
+    patterns = np.concatenate([np.zeros_like(patterns[:, :1]), patterns], axis=1)
+    rows = np.arange(len(data)).repeat(patterns.shape[1])
+    scales = np.tile(np.vstack([LANE_SCALES[0], LANE_SCALES]), (len(data), 1))
+    values, _ = data[rows].patterned(nodes[rows], patterns.reshape(len(rows), -1), scales)
+    halves = (values + log_priors[rows]).reshape(len(data), -1, WIDTH // 2)
+    return np.asarray(np.logaddexp.reduce(halves, axis=2)[:, 1 : 2 + len(SCALES)])
+
+
+def likeliest(values: Floats) -> tuple[Ints, Ints]:
+    """From rows x patterns x scales: a pattern for each of `RUNGS`, and the same for each scale."""
+    chosen = values[:, :, RUNGS].sum(axis=3).argmax(axis=1)
+    return chosen, chosen.repeat(RUNGS.shape[1], axis=1)[:, : len(SCALES)]
+
+
+def corrections(logs: Floats, rough: Floats) -> tuple[Floats, Floats]:
+    """The likelihood of no difference, and each scale's factor from `rough` to the `anchors`."""
+    exact = np.exp(logs - logs.max(axis=1, keepdims=True))
+    return exact[:, 0], exact[:, 1:] / (rough + 1e-290)
 
 
 def prefixes_of(inside: Floats, weights: Floats, shares: Floats) -> Prefixes:

@@ -19,9 +19,10 @@ from pybayseq.kernels.joint.survey import survey
 from pybayseq.kernels.lanes import WIDTH
 from pybayseq.kernels.pool import Pool
 from pybayseq.kernels.rows import distinct_rows
+from pybayseq.methods.joint.data import Data
 from pybayseq.methods.joint.many import PatternFit, build_sets, levels_of, ranks_of
 from pybayseq.methods.joint.model import Model
-from pybayseq.methods.joint.tied import fits_of, prefixes_of
+from pybayseq.methods.joint.tied import anchors, corrections, fits_of, likeliest, prefixes_of
 from pybayseq.methods.joint.weights import learn_weights
 from pybayseq.model.posteriors import Posteriors
 
@@ -95,18 +96,34 @@ class _Lattice:
             out = Sums(
                 np.zeros((len(data), 1 + rungs)),
                 np.zeros((len(data), rungs, len(weights))),
-                np.empty((len(data) * search, LEADING, k), np.int64),
+                np.empty((len(data), LEADING, k), np.int64),
                 np.zeros((len(data), LEADING, rungs)),
             )
             if len(rows := np.flatnonzero(~tied)):
-                path_sums(apart, priors, self.sets, self.graph, weights, rows, out)
+                wanted = out if search else out._replace(paths=out.paths[:0])
+                path_sums(apart, priors, self.sets, self.graph, weights, rows, wanted)
             if len(rows := np.flatnonzero(tied)):
                 log_priors = priors[rows] - apart.values[rows]
                 fits = fits_of(data[rows], nodes[rows], log_priors, self.turns.argsort())
                 survey(fits, prefixes, _VISITS / k, rows, out)
+                self._anchor((data[rows], nodes[rows], log_priors), weights, rows, out)
             return levels, out
 
         return sums
+
+    def _anchor(
+        self, fitted: tuple[Data, Floats, Floats], weights: Floats, rows: Ints, out: Sums
+    ) -> None:
+        """Correct these rows' sums by their leading patterns."""
+        paths, values, each = out.paths[rows], out.path_values[rows], np.arange(len(rows))[:, None]
+        chosen, by_scale = likeliest(values)
+        logs = anchors(*fitted, _patterns(paths[each, chosen], self.inside))
+        sets, scales = paths[each, by_scale], np.arange(len(SCALES))
+        logs[:, 1:] += np.where(sets >= 0, np.log(weights[sets, scales[:, None]]), 0).sum(axis=2)
+        out.totals[rows, 0], factors = corrections(logs, values[each, by_scale, scales])
+        out.totals[rows, 1:] *= factors
+        out.shares[rows] *= factors[:, :, None]
+        out.path_values[rows] *= factors[:, None]
 
     def learn(self, pool: Pool) -> tuple[Floats, Floats, float]:
         """Sets x scales of weights; the prior probability of each scale, and of no difference."""
