@@ -1,6 +1,6 @@
 """The posteriors of `joint` against importance sampling, as Markdown tables.
 
-    python -m validation.integrals [designs extremes real]
+    python -m validation.integrals [designs extremes real unlisted]
 
 A cell is the median and the largest of the rows' errors, each in the row's worst pattern.
 """
@@ -14,9 +14,11 @@ import numpy as np
 
 import pybayseq
 from benchmarks.timing import print_table
-from pybayseq.kernels.joint.grids import SCALES
+from pybayseq.kernels.joint.grids import COMPONENTS, SCALES
 from pybayseq.kernels.pool import Pool
 from pybayseq.methods.joint.model import Model
+from pybayseq.methods.joint.refits import refitted
+from pybayseq.methods.joint.unlisted import _Lattice
 from pybayseq.methods.rows import Rows
 from tests.methods import test_joint_integrals as brute
 from validation.peers import load
@@ -116,7 +118,33 @@ def real():
         print_table(header, processes.map(_real, REAL))
 
 
+def _unlisted(design, level):
+    model, sizes = brute.model_of_design(design, 0.1, np.log(level), 18), brute.SIZES_OF_EFFECTS
+    lattice, patterns = _Lattice(model, 8, None), brute.all_patterns(model)
+    weights = lattice._prior(np.outer(lattice.base, np.ones(len(SCALES))))[0]
+    holds = brute.sets_held(patterns, lattice.inside)
+    priors = np.append(1, np.exp(holds[1:] @ np.log(weights[:, 0])))
+    plan = np.ones((1, len(patterns), COMPONENTS)), patterns, np.append(sizes, 0 * sizes), priors
+    rows = (model.nodes(slice(i, i + 1), 2) for i in range(len(model)))
+    slow = np.vstack([refitted(row, *plan, np.array([-1.0]), 2) for row in rows]) * priors
+    slow /= slow.sum(axis=1, keepdims=True)
+
+    totals, shares, *_ = lattice.summer(weights, search=False)(slice(None))[1]
+    whole = totals @ np.append(1, sizes)
+    alike = totals[:, 0] / whole - slow[:, 0]
+    sets = sizes @ shares / whole[:, None] - slow[:, 1:] @ holds[1:]
+    pairs = alike[:, None, None] + np.einsum("rs,si,sj->rij", sets, *[lattice.inside] * 2)
+    return design, level, cell(np.abs(alike)), cell(np.abs(pairs).max(axis=(1, 2)))
+
+
+def unlisted():
+    """Eight groups in unbalanced batches, against a fit of each of the 4,140 patterns."""
+    cases = product(["000 000 000 001 111 112 222 222", "01 00 00 00 11 11 11 11"], LEVELS)
+    header = ["Design", "Counts near", "Any difference", "The worst pair"]
+    print_table(header, (_unlisted(*case) for case in cases))
+
+
 if __name__ == "__main__":
-    for part in sys.argv[1:] or ["designs", "extremes", "real"]:
+    for part in sys.argv[1:] or ["designs", "extremes", "real", "unlisted"]:
         print(globals()[part].__doc__, end="\n\n")
         globals()[part]()

@@ -414,8 +414,16 @@ def test_shared_variation_that_ties_five_groups():
     assert sampling_errors(model, samples=256).max() < 0.01
 
 
+def sets_held(patterns, inside):
+    """Patterns x sets."""
+    members = patterns[:, None, :, None] == np.arange(patterns.shape[1])
+    return (members == inside[:, :, None]).all(axis=2).any(axis=2)
+
+
 @pytest.mark.parametrize("order", [None, [3, 0, 1, 7, 2, 6, 5, 4]])
-def test_a_survey_of_the_tree_equals_its_sum_over_the_list(order):
+def test_a_survey_of_the_tree_equals_its_sum_over_the_list(order, monkeypatch):
+    for each in unlisted._Lattice, Scorer:  # they choose different patterns to correct the tree by
+        monkeypatch.setattr(each, "_anchor", lambda *_: None)
     model = model_of_design("000 000 000 001 111 112 222 222", 0.05, 4.0, rows=6)
     lattice = unlisted._Lattice(model, 8, order)
     weights = np.random.default_rng(0).lognormal(size=(len(lattice.inside), 1))
@@ -428,11 +436,7 @@ def test_a_survey_of_the_tree_equals_its_sum_over_the_list(order):
         patterns = patterns[
             np.count_nonzero(np.diff(patterns[:, order]), axis=1) == patterns.max(axis=1)
         ]
-    holds = (
-        ((patterns[:, None, :, None] == np.arange(8)) == lattice.inside[:, :, None])
-        .all(axis=2)
-        .any(axis=2)
-    )
+    holds = sets_held(patterns, lattice.inside)
     priors = np.append(1, np.exp(holds[1:] @ np.log(weights[:, 0])))
     expected = Scorer(model, patterns).score(slice(None), np.ones(COMPONENTS))[..., : len(SCALES)]
     expected = expected @ SIZES_OF_EFFECTS * priors
