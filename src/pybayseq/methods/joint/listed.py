@@ -63,6 +63,12 @@ def _shapes(patterns: Ints) -> Ints:
     return np.asarray(np.unique(sizes, axis=0, return_inverse=True)[1].reshape(-1))
 
 
+def _scaled(values: Floats) -> Floats:
+    """With a peak of 1 in each row, since many sets make likelihoods too small for singles."""
+    peaks = values.max(axis=tuple(range(1, values.ndim)), keepdims=True)
+    return np.asarray(values / (peaks + 1e-300))
+
+
 def _score(
     model: Model, scorer: Scorer, shapes: Ints, fixed: Floats | None, pool: Pool
 ) -> tuple[Floats, Floats]:
@@ -71,8 +77,7 @@ def _score(
     step, wanted = block_size(scorer.cost / 4), max(_FEWEST_ROWS, _CELLS // (COMPONENTS * patterns))
     sampled = min(len(model), wanted + -wanted % step)
     every = partial(scorer.score, components=_TYPICAL)
-    sample = np.concatenate(pool.map("sizes of effects", every, sampled, step))
-    sample /= sample.max(axis=(1, 2), keepdims=True)  # many sets make them too small for singles
+    sample = _scaled(np.concatenate(pool.map("sizes of effects", every, sampled, step)))
     repeats = model.repeats[:sampled]
 
     def learn(chosen: Ints) -> Weights:
@@ -87,8 +92,7 @@ def _score(
 
     def mix(block: slice) -> None:
         scores = sample[block] if block.stop <= sampled else scorer.score(block, components)
-        mixed = scorer.mix(block, scores, components, priors)
-        values[block] = mixed / mixed.max(axis=1, keepdims=True)
+        values[block] = _scaled(scorer.mix(block, scores, components, priors))
 
     pool.map("patterns", mix, len(model), step)
     return components, values
