@@ -14,11 +14,9 @@ import numpy as np
 
 import pybayseq
 from benchmarks.timing import print_table
-from pybayseq.kernels.joint.grids import COMPONENTS, SCALES
+from pybayseq.kernels.joint.grids import SCALES
 from pybayseq.kernels.pool import Pool
 from pybayseq.methods.joint.model import Model
-from pybayseq.methods.joint.refits import refitted
-from pybayseq.methods.joint.unlisted import _Lattice
 from pybayseq.methods.rows import Rows
 from tests.methods import test_joint_integrals as brute
 from validation.peers import load
@@ -88,8 +86,8 @@ def _part(model, rows):
     return replace(model, data=data, repeats=repeats, likelihoods=likelihoods)
 
 
-def _real(case):
-    name, groups, batches = case
+def _learned(name, groups, batches):
+    """A fitted model of 1,000 random rows."""
     counts, sheet = load(name)
     if name == "pickrell":  # a few unrelated people to a group, whose shared variation is strong
         sheet = sheet[: 4 * groups].assign(group=np.repeat(list("ABC"[:groups]), 4))
@@ -101,7 +99,11 @@ def _real(case):
     experiment = result.experiment
     rows = Rows.of(experiment.counts.values, experiment.exposure, Pool(), zeros=False)
     model = Model.restore(rows, experiment.design, result.outcome.state, Pool())
-    model = _part(model, np.random.default_rng(0).choice(len(model), 1000, replace=False))
+    return _part(model, np.random.default_rng(0).choice(len(model), 1000, replace=False))
+
+
+def _real(case):
+    (name, groups, batches), model = case, _learned(*case)
     unsure = np.flatnonzero(brute.fast_posteriors(model, 1).max(axis=1) < 0.9)
     model = _part(model, unsure[: {2: 200, 3: 60, 4: 25, 5: 12}[groups]])
     samples = 2048 if groups == 2 else 1024
@@ -118,30 +120,27 @@ def real():
         print_table(header, processes.map(_real, REAL))
 
 
-def _unlisted(design, level):
-    model, sizes = brute.model_of_design(design, 0.1, np.log(level), 18), brute.SIZES_OF_EFFECTS
-    lattice, patterns = _Lattice(model, 8, None), brute.all_patterns(model)
-    weights = lattice._prior(np.outer(lattice.base, np.ones(len(SCALES))))[0]
-    holds = brute.sets_held(patterns, lattice.inside)
-    priors = np.append(1, np.exp(holds[1:] @ np.log(weights[:, 0])))
-    plan = np.ones((1, len(patterns), COMPONENTS)), patterns, np.append(sizes, 0 * sizes), priors
-    rows = (model.nodes(slice(i, i + 1), 2) for i in range(len(model)))
-    slow = np.vstack([refitted(row, *plan, np.array([-1.0]), 2) for row in rows]) * priors
-    slow /= slow.sum(axis=1, keepdims=True)
-
-    totals, shares, *_ = lattice.summer(weights, search=False)(slice(None))[1]
-    whole = totals @ np.append(1, sizes)
-    alike = totals[:, 0] / whole - slow[:, 0]
-    sets = sizes @ shares / whole[:, None] - slow[:, 1:] @ holds[1:]
-    pairs = alike[:, None, None] + np.einsum("rs,si,sj->rij", sets, *[lattice.inside] * 2)
-    return design, level, cell(np.abs(alike)), cell(np.abs(pairs).max(axis=(1, 2)))
+def _unlisted(case):
+    batches, source = case
+    if source in LEVELS:
+        name, model = (
+            f"Counts near {source}",
+            brute.model_of_design(batches, 0.1, np.log(source), 18),
+        )
+    else:
+        name, model = source, _part(_learned(source, 8, batches), np.arange(60))
+    return batches, name, len(model), *map(cell, brute.unlisted_errors(model))
 
 
 def unlisted():
-    """Eight groups in unbalanced batches, against a fit of each of the 4,140 patterns."""
-    cases = product(["000 000 000 001 111 112 222 222", "01 00 00 00 11 11 11 11"], LEVELS)
-    header = ["Design", "Counts near", "Any difference", "The worst pair"]
-    print_table(header, (_unlisted(*case) for case in cases))
+    """Eight groups, against a fit of each of the 4,140 patterns."""
+    simulated = [" ".join([x] * 8) for x in ("00", "01")]
+    simulated += "000 000 000 001 111 112 222 222", "01 00 00 00 11 11 11 11"
+    added = "", " ".join(["012"] * 8), "012 000 111 222 001 000 111 222"
+    cases = *product(simulated, LEVELS), *product(added, ["fission"])
+    header = ["Batches", "Data", "Rows", "The worst pattern", "The worst pair"]
+    with ProcessPoolExecutor() as processes:
+        print_table(header, processes.map(_unlisted, cases))
 
 
 if __name__ == "__main__":

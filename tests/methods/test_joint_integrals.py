@@ -8,10 +8,11 @@ import pytest
 
 from pybayseq.kernels.joint.grids import COMPONENTS, HUMPS, MIXING, SCALES
 from pybayseq.kernels.pool import Pool
-from pybayseq.methods.joint import dispersions, pairs, unlisted
+from pybayseq.methods.joint import dispersions, pairs, scoring, unlisted
 from pybayseq.methods.joint.data import Data
 from pybayseq.methods.joint.dispersions import GRID, DispersionPrior
 from pybayseq.methods.joint.model import Model
+from pybayseq.methods.joint.refits import refitted
 from pybayseq.methods.joint.scoring import Scorer
 from pybayseq.methods.joint.structure import Structure
 from pybayseq.methods.rows import Rows
@@ -22,6 +23,7 @@ from tests.twins import joint as twin
 from tests.twins import sampled
 
 SIZES_OF_EFFECTS = np.array([2, 4, 4, 2, 1]) / 13
+MIXTURE = np.append(1, SIZES_OF_EFFECTS)
 
 
 def indicators(batch):
@@ -420,24 +422,63 @@ def sets_held(patterns, inside):
     return (members == inside[:, :, None]).all(axis=2).any(axis=2)
 
 
+def lattice_and_list(model, order, seed=None):
+    """A lattice with its weights, and its patterns with their priors and the sets they hold."""
+    k, patterns = model.data.membership.max() + 1, all_patterns(model)
+    lattice = unlisted._Lattice(model, k, order)
+    if order:
+        steps = np.count_nonzero(np.diff(patterns[:, order]), axis=1)
+        patterns = patterns[steps == patterns.max(axis=1)]
+    own = 1 if seed is None else np.random.default_rng(seed).lognormal(size=len(lattice.base))
+    weights = lattice._prior(np.outer(lattice.base * own, np.ones(len(SCALES))))[0]
+    holds = sets_held(patterns, lattice.inside)
+    return (
+        lattice,
+        weights,
+        patterns,
+        np.append(1, np.exp(holds[1:] @ np.log(weights[:, 0]))),
+        holds,
+    )
+
+
+def unlisted_errors(model, order=None):
+    """Each row's largest error in a pattern that is kept, and in a pair; against fits of all."""
+    lattice, weights, patterns, priors, holds = lattice_and_list(model, order)
+    plan = np.ones((1, len(patterns), COMPONENTS)), patterns, np.concatenate(split_sizes(0)), priors
+    rows = (model.nodes(slice(i, i + 1), 2) for i in range(len(model)))
+    slow = np.vstack([refitted(row, *plan, np.array([-1.0]), 2) for row in rows]) * priors
+    slow /= slow.sum(axis=1, keepdims=True)
+
+    totals, shares, paths, values = lattice.summer(weights, MIXTURE)(slice(None))[1]
+    whole = (totals @ MIXTURE)[:, None]
+    alike = totals[:, :1] / whole - slow[:, :1]
+    kept = (
+        (unlisted._patterns(paths, lattice.inside)[:, :, None] == patterns)
+        .all(axis=3)
+        .argmax(axis=2)
+    )
+    misses = (values @ SIZES_OF_EFFECTS / whole - np.take_along_axis(slow, kept, 1)) * (kept > 0)
+    sets = SIZES_OF_EFFECTS @ shares / whole - slow[:, 1:] @ holds[1:]
+    pairs = alike[:, :, None] + np.einsum("rs,si,sj->rij", sets, *[lattice.inside] * 2)
+    return np.abs(np.hstack([alike, misses])).max(axis=1), np.abs(pairs).max(axis=(1, 2))
+
+
+@pytest.mark.parametrize("design", ["01 00 00 00 11 11 11 11", "01 01 01 01 01 01 01 01"])
+@pytest.mark.parametrize(("order", "rows"), [(None, 6), ([3, 0, 1, 7, 2, 6, 5, 4], 30)])
+def test_eight_faint_groups_in_batches(design, order, rows):
+    model = model_of_design(design, 0.1, 1.5, rows)
+    assert unlisted_errors(model, order)[0].max() < 0.01
+
+
 @pytest.mark.parametrize("order", [None, [3, 0, 1, 7, 2, 6, 5, 4]])
 def test_a_survey_of_the_tree_equals_its_sum_over_the_list(order, monkeypatch):
-    for each in unlisted._Lattice, Scorer:  # they choose different patterns to correct the tree by
-        monkeypatch.setattr(each, "_anchor", lambda *_: None)
+    monkeypatch.setattr(unlisted, "mend", lambda *_: None)  # each corrects the tree in its own way
+    monkeypatch.setattr(scoring, "anchor", lambda *_: None)
     model = model_of_design("000 000 000 001 111 112 222 222", 0.05, 4.0, rows=6)
-    lattice = unlisted._Lattice(model, 8, order)
-    weights = np.random.default_rng(0).lognormal(size=(len(lattice.inside), 1))
-    weights = lattice._prior(weights.repeat(len(SCALES), axis=1))[0]
-    totals, shares, paths, path_values = lattice.summer(weights, search=True)(slice(None))[1]
-    whole = (totals[:, 0] + totals[:, 1:] @ SIZES_OF_EFFECTS)[:, None]
+    lattice, weights, patterns, priors, holds = lattice_and_list(model, order, seed=0)
+    totals, shares, paths, path_values = lattice.summer(weights, MIXTURE)(slice(None))[1]
+    whole = (totals @ MIXTURE)[:, None]
 
-    patterns = all_patterns(model)
-    if order:
-        patterns = patterns[
-            np.count_nonzero(np.diff(patterns[:, order]), axis=1) == patterns.max(axis=1)
-        ]
-    holds = sets_held(patterns, lattice.inside)
-    priors = np.append(1, np.exp(holds[1:] @ np.log(weights[:, 0])))
     expected = Scorer(model, patterns).score(slice(None), np.ones(COMPONENTS))[..., : len(SCALES)]
     expected = expected @ SIZES_OF_EFFECTS * priors
     expected /= expected.sum(axis=1, keepdims=True)
@@ -455,7 +496,7 @@ def test_sums_over_the_graph_equal_sums_over_the_list():
     model, _ = make_model([4] * 5, 0.05, 4.0, rows=9)
     lattice = unlisted._Lattice(model, 5, None)
     weights = np.ones((len(lattice.inside), len(SCALES)))
-    totals, shares, paths, path_values = lattice.summer(weights, search=True)(slice(None))[1]
+    totals, shares, paths, path_values = lattice.summer(weights, MIXTURE)(slice(None))[1]
     patterns = np.array(list(partitions(5)))
     expected = listed_posteriors(model, patterns)
     whole = (totals[:, 0] + totals[:, 1:] @ SIZES_OF_EFFECTS)[:, None]

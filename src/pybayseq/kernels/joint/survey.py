@@ -13,6 +13,7 @@ import numpy as np
 from pybayseq.arrays import Floats, Ints
 from pybayseq.kernels.elementary import rough_exp
 from pybayseq.kernels.jit import allocating, inline, kernel, routine
+from pybayseq.kernels.joint.draws import Draws, Gate, offer
 from pybayseq.kernels.joint.lattice import LEADING, Sums
 from pybayseq.kernels.joint.tree import (
     RUNGS,
@@ -123,10 +124,16 @@ def _enter(trail: _Trail, value: float, pattern: Ints, sets: Ints) -> float:
 
 @routine
 def _explore(
-    tree: Tree, trail: _Trail, prefixes: Prefixes, fit: int, visits: Lanes, shares: Floats
+    tree: Tree,
+    trail: _Trail,
+    prefixes: Prefixes,
+    fit: int,
+    visits: Lanes,
+    shares: Floats,
+    draws: Draws,
 ) -> Lanes:
     """The sum over patterns, depth first. Each set's part of it is added to `shares`."""
-    k, j, result, least = len(tree.pattern), 0, splat(0), 0.0
+    k, j, result, least, gate = len(tree.pattern), 0, splat(0), 0.0, Gate(0, 1e-300, 0.5)
     for depth in range(k):
         trail.seen[depth], trail.owed[depth], trail.tried[depth] = 1e-300, 0.5, 0
     while j >= 0:
@@ -162,12 +169,20 @@ def _explore(
         for number in sets:
             shares[number, 0] += boost * first
             shares[number, 1] += boost * second
+        gate = offer(draws, gate, sets, first, second, boost)
+    for slot in range(gate.filled, len(draws.boosts)):
+        draws.boosts[slot] = 0
     return result
 
 
+@allocating
+def _part(draws: Draws, row: int, fit: int) -> Draws:
+    return Draws(draws.sets[row, fit], draws.values[row, fit], draws.boosts[row, fit])
+
+
 @kernel
-def survey(fits: Fits, prefixes: Prefixes, visits: float, rows: Ints, out: Sums) -> None:
-    """As `path_sums`, from the `fits` of these `rows`.
+def survey(fits: Fits, prefixes: Prefixes, visits: float, out: Sums, draws: Draws) -> None:
+    """As `path_sums`, from `fits`; and rows x fits of `draws` from the patterns.
 
     A row that differs has about so many `visits` at each depth. They are shared among the lanes by
     the square roots of their sums in the first survey.
@@ -175,32 +190,34 @@ def survey(fits: Fits, prefixes: Prefixes, visits: float, rows: Ints, out: Sums)
     k, count = len(prefixes.empty), len(RUNGS)
     tree, trail, alike = tree_space(k), _trail_space(k, count), np.zeros(k, np.int64)
     roots, shares = vectors(count), np.zeros((prefixes.weights.shape[1], 2))
-    for fitted, row in enumerate(rows):
+    for row in range(len(fits.weights)):
         trail.values[:], trail.sets[:], rooted, differing = 0, -1, 0.0, 0.0
         for fit in range(count):
-            plant(tree, fits, fitted, fit)
+            plant(tree, fits, row, fit)
             if fit == 0:
                 out.totals[row, 0] = halves(_leaf(tree, alike))[0]
             for j in range(k):
                 trail.known[fit * k + j] = 0
             wanted = rough_exp(tree.fit[WEIGHT] - largest(tree.fit[WEIGHT]))
             wanted *= _FIRST_VISITS / total(wanted)
-            sums = _explore(tree, trail, prefixes, fit, wanted, shares) + 1e-300
+            drawn = _part(draws, row, fit)
+            sums = _explore(tree, trail, prefixes, fit, wanted, shares, drawn) + 1e-300
             roots[fit], differing = sqrt(sums), differing + total(sums)
             rooted += total(roots[fit])
             for j in range(k):
                 trail.known[fit * k + j] = trail.seen[j]
         effort = visits * math.sqrt(differing / (differing + out.totals[row, 0])) / rooted
         for fit in range(count):
-            plant(tree, fits, fitted, fit)
+            plant(tree, fits, row, fit)
             shares[:], wanted = 0, roots[fit] * (effort + _FIRST_VISITS / total(roots[fit]))
-            sums = halves(_explore(tree, trail, prefixes, fit, wanted, shares))
+            drawn = _part(draws, row, fit)
+            sums = halves(_explore(tree, trail, prefixes, fit, wanted, shares, drawn))
             for half, rung in enumerate(RUNGS[fit]):
                 out.totals[row, 1 + rung] = sums[half]
                 for number in range(len(shares)):
                     out.shares[row, rung, number] = shares[number, half]
         for fit in range(count):
-            plant(tree, fits, fitted, fit)
+            plant(tree, fits, row, fit)
             for i in range(LEADING):
                 prior = _prior(trail.sets[i], prefixes.weights[fit]) * min(trail.sets[i, 0] + 1, 1)
                 sums = halves(prior * _leaf(tree, trail.patterns[i]))

@@ -17,7 +17,7 @@ from pybayseq.methods.joint.data import Data
 from pybayseq.methods.joint.many import build_sets, levels_of
 from pybayseq.methods.joint.model import Model
 from pybayseq.methods.joint.refits import refitted
-from pybayseq.methods.joint.tied import anchors, corrections, fits_of, likeliest
+from pybayseq.methods.joint.tied import anchor, fits_of
 from pybayseq.methods.pattern_columns import index_sets
 
 _FEW = 15  # patterns: all those of four groups
@@ -66,7 +66,7 @@ class Scorer:
             fits = fits_of(data, nodes, weights - apart.values, self._everyone[0])
             tied_likelihoods(fits, self._patterns, self._sorted, components > 0, out)
             if self._sets.groups > _ANCHORED_PAST:
-                self._anchor(data, nodes, weights - apart.values, out)
+                anchor((data, nodes, weights - apart.values), self._patterns, out)
             return out
         alike, plan = data.alike(nodes) - apart.values, (self._sets, self._listing, components > 0)
         pattern_likelihoods(apart, weights, alike, *plan, self._misses[block], out)
@@ -86,14 +86,6 @@ class Scorer:
                 plan = self._patterns, components, priors, worth[chosen], copies
                 values[chosen] = refitted(self._nodes(rows, copies), scores[chosen], *plan)
         return values
-
-    def _anchor(self, data: Data, nodes: Floats, log_priors: Floats, scores: Floats) -> None:
-        chosen, by_scale = likeliest(scores[:, 1:, : len(SCALES)])
-        rough = np.take_along_axis(scores[:, 1:, : len(SCALES)], by_scale[:, None], axis=1)[:, 0]
-        logs = anchors(data, nodes, log_priors, self._patterns[1 + chosen])
-        alike, factors = corrections(logs, rough)
-        scores[:, 0] = alike[:, None]
-        scores[:, 1:] *= np.tile(factors, 2)[:, None]
 
     def _find_tilts(self, block: slice) -> None:
         """Where the groups may not be all apart, the best pattern may take a larger dispersion."""

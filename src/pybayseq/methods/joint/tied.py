@@ -18,31 +18,37 @@ def fits_of(data: Data, nodes: Floats, log_priors: Floats, places: Ints) -> Fits
     return Fits(posteriors.reshape(shape), values - values.max(axis=(1, 3), keepdims=True))
 
 
-def anchors(data: Data, nodes: Floats, log_priors: Floats, patterns: Ints) -> Floats:
-    """Rows x (no difference, then scales) of log likelihoods, each from a fit of its own.
+def refits(
+    data: Data, nodes: Floats, log_priors: Floats, rows: Ints, fits: Ints, patterns: Ints
+) -> Floats:
+    """For each of `rows`, a pattern's log likelihoods at two scales, from a fit of its own."""
+    if not len(rows):
+        return np.empty((0, 2))
+    values, _ = data[rows].patterned(nodes[rows], patterns, LANE_SCALES[fits])
+    halves = (values + log_priors[rows]).reshape(-1, 2, WIDTH // 2)
+    return np.asarray(np.logaddexp.reduce(halves, axis=2))
+
+
+def alike_of(data: Data, nodes: Floats, log_priors: Floats) -> Floats:
+    """As `refits`, for no difference."""
+    rows, none = np.arange(len(data)), np.zeros((len(data), len(data.drift)), np.int64)
+    return refits(data, nodes, log_priors, rows, 0 * rows, none)[:, 0]
+
+
+def anchor(rows: tuple[Data, Floats, Floats], patterns: Ints, scores: Floats) -> None:
+    """Correct each scale of `tied_likelihoods` by a refit of its likeliest pattern.
 
     The Normal is a little off in each faint group, and over many groups that adds up to an error
-    which is large, but much the same in all the likely patterns of one fit. So each is corrected by
-    one pattern; `patterns` is rows x `RUNGS` x groups.
+    which is large, but much the same in all the likely patterns of one fit.
     """
-    patterns = np.concatenate([np.zeros_like(patterns[:, :1]), patterns], axis=1)
-    rows = np.arange(len(data)).repeat(patterns.shape[1])
-    scales = np.tile(np.vstack([LANE_SCALES[0], LANE_SCALES]), (len(data), 1))
-    values, _ = data[rows].patterned(nodes[rows], patterns.reshape(len(rows), -1), scales)
-    halves = (values + log_priors[rows]).reshape(len(data), -1, WIDTH // 2)
-    return np.asarray(np.logaddexp.reduce(halves, axis=2)[:, 1 : 2 + len(SCALES)])
-
-
-def likeliest(values: Floats) -> tuple[Ints, Ints]:
-    """From rows x patterns x scales: a pattern for each of `RUNGS`, and the same for each scale."""
-    chosen = values[:, :, RUNGS].sum(axis=3).argmax(axis=1)
-    return chosen, chosen.repeat(RUNGS.shape[1], axis=1)[:, : len(SCALES)]
-
-
-def corrections(logs: Floats, rough: Floats) -> tuple[Floats, Floats]:
-    """The likelihood of no difference, and each scale's factor from `rough` to the `anchors`."""
+    chosen = 1 + scores[:, 1:, RUNGS].sum(axis=3).argmax(axis=1).ravel()
+    row, fit = np.divmod(np.arange(len(chosen)), len(RUNGS))
+    logs = refits(*rows, row, fit, patterns[chosen]).reshape(len(scores), -1)
+    logs = np.column_stack([alike_of(*rows), logs[:, : len(SCALES)]])
     exact = np.exp(logs - logs.max(axis=1, keepdims=True))
-    return exact[:, 0], exact[:, 1:] / (rough + 1e-290)
+    rough = scores[row[:, None], chosen[:, None], RUNGS[fit]].reshape(len(scores), -1)
+    scores[:, 0] = exact[:, :1]
+    scores[:, 1:] *= np.tile(exact[:, 1:] / (rough[:, : len(SCALES)] + 1e-290), 2)[:, None]
 
 
 def prefixes_of(inside: Floats, weights: Floats, shares: Floats) -> Prefixes:

@@ -11,24 +11,28 @@ from itertools import combinations
 
 import numpy as np
 
-from pybayseq.arrays import Floats, Ints
+from pybayseq.arrays import Bools, Floats, Ints
+from pybayseq.kernels.joint.draws import Draws
 from pybayseq.kernels.joint.grids import SCALES
 from pybayseq.kernels.joint.lattice import LEADING, Graph, Sums, path_sums, prior_shares
 from pybayseq.kernels.joint.sets import Sets
 from pybayseq.kernels.joint.survey import survey
+from pybayseq.kernels.joint.tree import RUNGS
 from pybayseq.kernels.lanes import WIDTH
 from pybayseq.kernels.pool import Pool
 from pybayseq.kernels.rows import distinct_rows
 from pybayseq.methods.joint.data import Data
 from pybayseq.methods.joint.many import PatternFit, build_sets, levels_of, ranks_of
+from pybayseq.methods.joint.mending import draws_for, mend
 from pybayseq.methods.joint.model import Model
-from pybayseq.methods.joint.tied import anchors, corrections, fits_of, likeliest, prefixes_of
+from pybayseq.methods.joint.tied import alike_of, fits_of, prefixes_of, refits
 from pybayseq.methods.joint.weights import learn_weights
 from pybayseq.model.posteriors import Posteriors
 
 _SAMPLE, _PASSES = 400, 5  # rows that the prior is learned from, and EM steps for the sets' weights
 _PER_SET = 2.0  # pseudo-features that hold a set's own weight near 1
-_VISITS = 1e5  # branches of a row's tree; a pair's probability then errs by about 0.002
+_VISITS = 1e5  # branches of a row's tree; a pattern's probability then errs by under 0.01
+_SURE = 0.97  # a pattern's probability
 Members = tuple[int, ...]
 
 
@@ -43,7 +47,8 @@ def fit_unlisted(model: Model, k: int, order: Sequence[int] | None, pool: Pool) 
         np.zeros((len(model), 1 + LEADING, k), np.int8),
         np.empty((len(model), 1 + LEADING)),
     )
-    ranks, sums = np.empty((len(model), k), np.int64), lattice.summer(weights, search=True)
+    ranks = np.empty((len(model), k), np.int64)
+    sums = lattice.summer(weights, np.append(alike, scales))
 
     def work(block: slice) -> None:
         levels, (totals, shares, paths, path_values) = sums(block)
@@ -78,11 +83,16 @@ class _Lattice:
         cost = len(self.graph.sets) + 30 * len(self.inside)
         self.block = max(16, 1_000_000 // cost)
 
-    def summer(self, weights: Floats, *, search: bool) -> Callable[[slice], tuple[Floats, Sums]]:
+    def summer(
+        self, weights: Floats, mixture: Floats | None = None
+    ) -> Callable[[slice], tuple[Floats, Sums]]:
         """A function from rows to their `levels_of` and their sums, under one of `_prior`'s.
 
-        The graph's sums miss how covariates tie the groups, and a survey misses the skew of their
-        curves, which is about their standard error. Each row takes the lesser evil.
+        `mixture` is the prior of no difference and of each scale. Without it the sums are only for
+        learning it, and lack the leading patterns.
+
+        The graph's sums are quick, but miss how covariates tie the groups. So a survey takes the
+        rows where those ties are strong, and then those that the graph leaves in doubt.
         """
         k, rungs = self.sets.groups, len(SCALES)
         prefixes = prefixes_of(self.inside[:, self.turns], weights, self._prior(weights)[1])
@@ -100,30 +110,36 @@ class _Lattice:
                 np.zeros((len(data), LEADING, rungs)),
             )
             if len(rows := np.flatnonzero(~tied)):
-                wanted = out if search else out._replace(paths=out.paths[:0])
+                wanted = out._replace(paths=out.paths[:0]) if mixture is None else out
                 path_sums(apart, priors, self.sets, self.graph, weights, rows, wanted)
+                if mixture is not None and len(data.covariates.values):
+                    tied[rows] = _in_doubt(out.totals[rows], out.path_values[rows], mixture)
             if len(rows := np.flatnonzero(tied)):
-                log_priors = priors[rows] - apart.values[rows]
-                fits = fits_of(data[rows], nodes[rows], log_priors, self.turns.argsort())
-                survey(fits, prefixes, _VISITS / k, rows, out)
-                self._anchor((data[rows], nodes[rows], log_priors), weights, rows, out)
+                fitted = data[rows], nodes[rows], priors[rows] - apart.values[rows]
+                part, draws = Sums._make(x[rows] for x in out), draws_for(len(rows), k)
+                survey(fits_of(*fitted, self.turns.argsort()), prefixes, _VISITS / k, part, draws)
+                self._mend(fitted, weights, mixture, part, draws)
+                for whole, values in zip(out, part, strict=True):
+                    whole[rows] = values
             return levels, out
 
         return sums
 
-    def _anchor(
-        self, fitted: tuple[Data, Floats, Floats], weights: Floats, rows: Ints, out: Sums
+    def _mend(
+        self,
+        rows: tuple[Data, Floats, Floats],
+        weights: Floats,
+        mixture: Floats | None,
+        sums: Sums,
+        draws: Draws,
     ) -> None:
-        """Correct these rows' sums by their leading patterns."""
-        paths, values, each = out.paths[rows], out.path_values[rows], np.arange(len(rows))[:, None]
-        chosen, by_scale = likeliest(values)
-        logs = anchors(*fitted, _patterns(paths[each, chosen], self.inside))
-        sets, scales = paths[each, by_scale], np.arange(len(SCALES))
-        logs[:, 1:] += np.where(sets >= 0, np.log(weights[sets, scales[:, None]]), 0).sum(axis=2)
-        out.totals[rows, 0], factors = corrections(logs, values[each, by_scale, scales])
-        out.totals[rows, 1:] *= factors
-        out.shares[rows] *= factors[:, :, None]
-        out.path_values[rows] *= factors[:, None]
+        log_weights = np.log(np.vstack([weights, np.ones(len(SCALES))]))  # for a set of -1 too
+
+        def exact(row: Ints, fit: Ints, sets: Ints) -> Floats:
+            priors = log_weights[sets[:, :, None], RUNGS[fit, None]].sum(axis=1)
+            return np.asarray(refits(*rows, row, fit, _patterns(sets, self.inside)) + priors)
+
+        mend(sums, draws, exact, alike_of(*rows), mixture)
 
     def learn(self, pool: Pool) -> tuple[Floats, Floats, float]:
         """Sets x scales of weights; the prior probability of each scale, and of no difference."""
@@ -132,7 +148,7 @@ class _Lattice:
         for step in range(_PASSES):
             weights, _ = self._prior(np.outer(base * own, any_set))
             name = f"pattern priors, pass {step + 1} of {_PASSES}"
-            sums = self.summer(weights, search=False)
+            sums = self.summer(weights)
             parts = [part[:2] for _, part in pool.map(name, sums, len(repeats), self.block)]
             totals, shares = (np.concatenate(part) for part in zip(*parts, strict=True))
             top, scales, _ = learn_weights(
@@ -159,6 +175,11 @@ class _Lattice:
         totals = prior_shares(self.graph, padded, shares)[: len(SCALES)]
         weights = weights * totals ** -self.inside.mean(axis=1, keepdims=True)
         return weights, shares[:, : len(SCALES)]
+
+
+def _in_doubt(totals: Floats, path_values: Floats, mixture: Floats) -> Bools:
+    best = np.maximum(totals[:, 0] * mixture[0], (path_values @ mixture[1:]).max(axis=1))
+    return np.asarray(best < _SURE * (totals @ mixture))
 
 
 def _graph(k: int, order: Sequence[int] | None) -> tuple[Sets, Graph, Floats]:
