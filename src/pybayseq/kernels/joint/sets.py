@@ -226,12 +226,14 @@ def _match_cumulants(
 def _blur_edge(curve: Curve, scale: float, levels: Vectors, start: int, stop: int) -> None:
     """A set of zeros has a flat side and no cumulants; it takes the trapezoid rule.
 
-    That spans 4 s either side of the integrand's peak, which is drawn towards the curve's edge.
+    That spans 4 s either side of the integrand's peak, which is drawn towards the curve's edge: by
+    about log(1 + s^2 x the expected count), or as far as the curve's steepest slope can draw it.
     """
     step, edge = 1.5 * min(scale, 1.0), curves.location(curve)[0]
     half, ratio = round(4 * scale / step), math.exp(step)
     for node in range(start, stop):
-        drawn = minimum(maximum(levels[node] - edge, 0), curve.fall * scale * scale) + half * step
+        expected = 0.5 * rough_exp(minimum(levels[node] - edge, 60))
+        drawn = minimum(log1p(scale * scale * expected), curve.fall * scale * scale) + half * step
         odds, z = curve.scale * rough_exp(levels[node] - drawn), drawn * (1 / scale)
         value = single(0)
         for _ in range(2 * half + 1):
