@@ -1,6 +1,6 @@
 """The posteriors of `joint` against importance sampling, as Markdown tables.
 
-    python -m validation.integrals [designs extremes real unlisted]
+    python -m validation.integrals [designs extremes real tails unlisted]
 
 A cell is the median and the largest of the rows' errors, each in the row's worst pattern.
 """
@@ -16,6 +16,7 @@ import pybayseq
 from benchmarks.timing import print_table
 from pybayseq.kernels.joint.grids import SCALES
 from pybayseq.kernels.pool import Pool
+from pybayseq.methods.joint.listed import _shapes
 from pybayseq.methods.joint.model import Model
 from pybayseq.methods.rows import Rows
 from tests.methods import test_joint_integrals as brute
@@ -35,6 +36,10 @@ REAL = [
     *(("mammary", 3, ""), ("mammary", 3, "01 01 01"), ("fission", 3, "")),
     *(("fission", 3, "001 122 012"), ("mammary", 4, ""), ("fission", 4, "012 000 111 222")),
     *(("mammary", 5, ""), ("fission", 5, "012 000 111 222 001")),
+]
+MORE_GROUPS = [
+    *(("mammary", 6, x) for x in ("", "01 01 01 01 01 01", "01 00 11 00 11 01")),
+    *(("fission", 7, x) for x in ("", " ".join(["012"] * 7), "012 000 111 222 001 000 111")),
 ]
 
 
@@ -99,7 +104,7 @@ def _learned(name, groups, batches):
     experiment = result.experiment
     rows = Rows.of(experiment.counts.values, experiment.exposure, Pool(), zeros=False)
     model = Model.restore(rows, experiment.design, result.outcome.state, Pool())
-    return _part(model, np.random.default_rng(0).choice(len(model), 1000, replace=False))
+    return _part(model, np.random.default_rng(1).choice(len(model), 1000, replace=False))
 
 
 def _real(case):
@@ -118,6 +123,30 @@ def real():
     header = ["Data", "Groups", "Batches added", "Rows", "Error", "Rows over 0.01"]
     with ProcessPoolExecutor() as processes:
         print_table(header, processes.map(_real, REAL))
+
+
+def _tail(case):
+    model = _learned(*case)
+    patterns = brute.all_patterns(model)
+    shapes = _shapes(patterns[1:])
+    priors = np.append(1, 1 / np.bincount(shapes)[shapes] / (shapes.max() + 1))
+    two = len(patterns) == 2
+    fast = (
+        brute.fast_posteriors(model, 1)
+        if two
+        else brute.listed_posteriors(model, patterns, 1, priors)
+    )
+    misses = fast - brute.refitted_posteriors(model, patterns, priors, 1)
+    pairs = misses @ (patterns[:, :, None] == patterns[:, None]).reshape(len(patterns), -1)
+    errors = np.abs(misses).max(axis=1)
+    return *case, cell(errors), (errors > 0.01).sum(), cell(np.abs(pairs).max(axis=1))
+
+
+def tails():
+    """1,000 random real rows in each case, against a fit of each pattern."""
+    header = ["Data", "Groups", "Batches added", "The worst pattern", "Over 0.01", "The worst pair"]
+    with ProcessPoolExecutor() as processes:
+        print_table(header, processes.map(_tail, REAL + MORE_GROUPS))
 
 
 def _unlisted(case):
@@ -144,6 +173,6 @@ def unlisted():
 
 
 if __name__ == "__main__":
-    for part in sys.argv[1:] or ["designs", "extremes", "real", "unlisted"]:
+    for part in sys.argv[1:] or ["designs", "extremes", "real", "tails", "unlisted"]:
         print(globals()[part].__doc__, end="\n\n")
         globals()[part]()

@@ -160,10 +160,11 @@ def all_patterns(model):
     return np.array(list(partitions(model.data.membership.max() + 1)))
 
 
-def listed_posteriors(model, patterns, dips=0):
+def listed_posteriors(model, patterns, dips=0, priors=1):
+    priors = priors * np.ones(len(patterns))
     scorer, components = Scorer(model, patterns), np.concatenate(split_sizes(dips))
     scores = scorer.score(slice(None), components)
-    values = scorer.mix(slice(None), scores, components, np.ones(len(patterns)))
+    values = scorer.mix(slice(None), scores, components, priors) * priors
     return values / values.sum(axis=1, keepdims=True)
 
 
@@ -194,6 +195,15 @@ def test_many_groups(replicates, median, level):
     np.testing.assert_allclose(
         *pattern_posteriors(model, weights, np.arange(-20, 16, 0.08)), atol=0.01
     )
+
+
+def test_a_group_of_zeros_at_a_small_dispersion_and_the_narrowest_scale():
+    model, weights = make_model((2, 2, 2), 0.01, 1.5, rows=9, signal=0.5, spread=0.3)
+    data, patterns = model.data[:3], all_patterns(model)
+    inputs = data.cells.sizes[0], data.membership, weights, np.arange(-20, 16, 0.05), patterns
+    slow = np.array([twin.many_groups(y, *inputs)[:, 0] for y in data.cells.counts])
+    fast = Scorer(model, patterns).score(slice(3), np.ones(COMPONENTS))[..., 0]
+    np.testing.assert_allclose(fast / fast[:, :1], slow / slow[:, :1], rtol=0.03)
 
 
 @pytest.mark.parametrize("groups", [3, 4, 5])
@@ -441,14 +451,19 @@ def lattice_and_list(model, order, seed=None):
     )
 
 
+def refitted_posteriors(model, patterns, priors, dips):
+    """From a fit of each pattern at each scale."""
+    scores, components = np.ones((1, len(patterns), COMPONENTS)), np.concatenate(split_sizes(dips))
+    plan = scores, patterns, components, priors, np.array([-1.0]), 2
+    rows = (model.nodes(slice(i, i + 1), 2) for i in range(len(model)))
+    values = np.vstack([refitted(row, *plan) for row in rows]) * priors
+    return values / values.sum(axis=1, keepdims=True)
+
+
 def unlisted_errors(model, order=None):
     """Each row's largest error in a pattern that is kept, and in a pair; against fits of all."""
     lattice, weights, patterns, priors, holds = lattice_and_list(model, order)
-    plan = np.ones((1, len(patterns), COMPONENTS)), patterns, np.concatenate(split_sizes(0)), priors
-    rows = (model.nodes(slice(i, i + 1), 2) for i in range(len(model)))
-    slow = np.vstack([refitted(row, *plan, np.array([-1.0]), 2) for row in rows]) * priors
-    slow /= slow.sum(axis=1, keepdims=True)
-
+    slow = refitted_posteriors(model, patterns, priors, dips=0)
     totals, shares, paths, values = lattice.summer(weights, MIXTURE)(slice(None))[1]
     whole = (totals @ MIXTURE)[:, None]
     alike = totals[:, :1] / whole - slow[:, :1]

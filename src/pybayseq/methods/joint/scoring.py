@@ -25,7 +25,7 @@ _ANCHORED_PAST = 7  # groups; up to there the refits alone mend the Normal's err
 _FAINT = 0.4  # the variance of the log rate of a group with two reads
 _SKEWED = 0.1  # and with ten
 _WORTH_A_FIT = 0.005  # a posterior probability
-_MENDED = 0.02  # a miss, in probability; sharing it out leaves about a quarter
+_MENDED = 0.012  # a miss, in probability; sharing it out leaves about a quarter, and at worst most
 _TANGLED = 3e-4  # under this, real rows of 3 to 6 groups hardly ever err by 0.01
 _FAR, _VERY_FAR = 3.5, 7.0  # between two groups' log rates: thirtyfold and a thousandfold
 
@@ -78,7 +78,9 @@ class Scorer:
         wild = self._wild(block, values, priors)
         rough = self._rough(block, values, scores, components, priors) & ~wild
         skewed = self.levels[block, :, 1].max(axis=1) > _SKEWED
-        worth = _WORTH_A_FIT * np.where(skewed | (len(self._patterns) <= _FEW), 1, 4)
+        worth = np.full(len(values), _WORTH_A_FIT)
+        if len(self._patterns) > _FEW:
+            worth *= np.where(skewed, 0.5 if self._model.data.given else 1, 4)
         worth[wild] = -1
         for chosen, copies in (rough, 2), (wild, 1):
             if chosen.any():
@@ -128,7 +130,13 @@ class Scorer:
         alike, best = values[:, 0] * priors[0] / wholes, (values * priors).max(axis=1) / wholes
         variances = self.levels[block, :, 1].max(axis=1)
         missed = misses * alike * (1 - alike) > _MENDED
-        tangle = misses * best * (1 - best) * np.sqrt(variances) * self._lost[block] ** 3
+        tangle = (
+            misses
+            * best
+            * (1 - best)
+            * np.maximum(variances**0.5, variances**2)
+            * self._lost[block] ** 3
+        )
         tangled = tangle > _TANGLED * (1 if few else 2)  # many patterns cost more to refit
         dipped = few & (variances > _FAINT)
         masses = priors[1:] @ scores[dipped, 1:] * components
