@@ -147,7 +147,6 @@ def by_donor(matrix, obs):
 
 
 def h5ad(folder, cells, _):
-    anndata.settings.allow_write_nullable_strings = True  # pandas 3 makes no other kind
     single_cells(cells).write_h5ad(path := folder / "cells.h5ad")
 
     def theirs():

@@ -98,5 +98,5 @@ def r_seconds(peer, counts, sheet):
         command = ["Rscript", PEERS_R, peer, *write_inputs(counts, sheet, folder)]
         try:
             return float(subprocess.check_output(command, stderr=subprocess.DEVNULL).split()[-1])
-        except (OSError, subprocess.CalledProcessError):
+        except OSError, subprocess.CalledProcessError:
             return np.nan

@@ -5,13 +5,10 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import CancelledError, Executor, Future, ThreadPoolExecutor, as_completed
 from contextlib import contextmanager
 from itertools import count
-from typing import TypeVar
 
 from pybayseq.errors import InputError, UsageError
 from pybayseq.kernels.pool import Progress, thread_count
 
-Job = TypeVar("Job")
-Result = TypeVar("Result")
 Scheduler = str | Executor | None
 """A Dask scheduler's address, a `concurrent.futures` executor, or None for local threads."""
 
@@ -19,7 +16,7 @@ _CONNECT_SECONDS = 10
 _this_thread = threading.local()
 
 
-def run_jobs(
+def run_jobs[Job, Result](
     work: Callable[[Job], Result],
     jobs: Sequence[Job],
     *,

@@ -1,11 +1,8 @@
 """Small files for the readers' tests."""
 
 import gzip
-import os
 
 import pytest
-
-os.environ["ANNDATA_ALLOW_WRITE_NULLABLE_STRINGS"] = "1"  # pandas 3 makes no other kind
 
 
 @pytest.fixture

@@ -48,7 +48,7 @@ def write_pages(result: Any, folder: Path, version: str = __version__) -> str:
     return f"The {'first ' * (len(pages) > 1)}report is {folder / next(iter(pages))}"
 
 
-def check_out(out: Path, kind: "type[Saved]", report: bool) -> None:
+def check_out(out: Path, kind: type[Saved], report: bool) -> None:
     """Refuse a folder that could not take this kind of result, before the work is done."""
     check_folder(out, kind.COMMAND, [*kind.files(), *[REPORT] * report])
 

@@ -42,7 +42,7 @@ def run(
     finish(result, out, report)
 
 
-def finish(result: "Fit | Fits", out: Path, report: bool, *remarks: str) -> None:
+def finish(result: Fit | Fits, out: Path, report: bool, *remarks: str) -> None:
     """`publish`, with the summary of a fit."""
     from pybayseq.subsets import Fits
 

@@ -23,7 +23,7 @@ def visible(text: str) -> str:
     return "".join(x if x.isprintable() or x == "\n" else repr(x)[1:-1] for x in text)
 
 
-def format_table(table: "pd.DataFrame", *, index: bool = True) -> str:
+def format_table(table: pd.DataFrame, *, index: bool = True) -> str:
     """Indented columns: text to the left, and numbers, rounded for reading, to the right."""
     from pybayseq.io.tsv import columns_of
 
@@ -35,7 +35,7 @@ def format_table(table: "pd.DataFrame", *, index: bool = True) -> str:
     return "\n".join("  " + "  ".join(row).rstrip() for row in zip(*columns, strict=True))
 
 
-def describe(fit: "Analysis") -> list[str]:
+def describe(fit: Analysis) -> list[str]:
     """The paragraphs that describe one fit."""
     from pybayseq.model.summary import summarize
 
@@ -50,7 +50,7 @@ def describe(fit: "Analysis") -> list[str]:
     ]
 
 
-def describe_each(fits: "Fits") -> list[str]:
+def describe_each(fits: Fits) -> list[str]:
     """The paragraphs that describe the fits for each value of a column."""
     from pybayseq.model.summary import percent, summarize
 
@@ -76,13 +76,13 @@ def labelled(heading: str, sentences: Iterable[str]) -> str:
     return "\n".join(f"{heading}: {sentence}" for sentence in sentences)
 
 
-def _groups(fit: "Analysis") -> str:
+def _groups(fit: Analysis) -> str:
     sizes = fit.samples.groupby("group", sort=False)["library_size"].agg(["size", "min", "max"])
     sizes["library sizes"] = [f"{a:,.0f} to {b:,.0f}" for _, a, b in sizes.to_numpy()]
     return format_table(sizes.rename(columns={"size": "samples"})[["samples", "library sizes"]])
 
 
-def _expected(fit: "Analysis") -> str:
+def _expected(fit: Analysis) -> str:
     if fit.expected is None:
         return ""
     more = len(fit.expected) - _MOST_ROWS
@@ -91,7 +91,7 @@ def _expected(fit: "Analysis") -> str:
     return f"Expected number of features with each pattern:\n{format_table(shown)}{rest}"
 
 
-def _top(fit: "Analysis") -> str:
+def _top(fit: Analysis) -> str:
     from pybayseq.model.summary import name_column
 
     top = fit.top(n=_MOST_ROWS)

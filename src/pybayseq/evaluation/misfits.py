@@ -117,7 +117,7 @@ class Correction:
     """Two that exchange labels, or one that moves."""
     after: Labelling
     clear: bool = False
-    equals: tuple["Correction", ...] = ()
+    equals: tuple[Correction, ...] = ()
     """Others that give the same groups under other names, as with two replicates to a group."""
 
 

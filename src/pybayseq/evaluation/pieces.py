@@ -28,7 +28,7 @@ class Pieces:
         try:
             with self._path(run).open("rb") as file, np.load(file) as archive:
                 return dict(archive)
-        except (OSError, EOFError, ValueError, BadZipFile):  # absent or damaged: do the run again
+        except OSError, EOFError, ValueError, BadZipFile:  # absent or damaged: do the run again
             return None
 
     def put(self, run: Run, measures: Measures) -> None:

@@ -26,7 +26,7 @@ def rates_of(table: Any) -> Floats:
         rates = totals[totals >= FEWEST_COUNTS] / totals.sum()
     if not len(rates):
         raise InputError(f"No row of the table of rates has {FEWEST_COUNTS} or more counts.")
-    return np.sort(rates)  # so that the order of the rows does not change a simulation
+    return np.asarray(np.sort(rates))  # so that the order of the rows does not change a simulation
 
 
 def draw_rates(rates: Floats | None, features: int, rng: np.random.Generator) -> Floats:

@@ -45,7 +45,7 @@ def _numbers(name: str, value: Any) -> list[float]:
     """Whole numbers as int, so that 4 and 4.0 name one setting."""
     try:
         numbers = [float(x) for x in (value if is_collection(value) else [value])]
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         numbers = []
     if not numbers:
         raise UsageError(f"{name} must be a number or a list of numbers, not {value!r}.")

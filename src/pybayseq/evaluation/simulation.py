@@ -134,9 +134,7 @@ def check_range(
         raise UsageError(f"{name} must be {bounds}, not {value}.")
 
 
-def assemble(
-    draw: Draw, settings: dict[str, Any], ids: "pd.Index[str] | None" = None
-) -> Simulation:
+def assemble(draw: Draw, settings: dict[str, Any], ids: pd.Index[str] | None = None) -> Simulation:
     """Name the features, samples and patterns of a draw."""
     features, groups = len(draw.counts), "ABC"[: draw.effects.shape[1]]
     replicates = draw.counts.shape[1] // len(groups)

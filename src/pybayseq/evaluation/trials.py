@@ -78,11 +78,11 @@ def run_trial(experiment: Experiment, options: Options, trial: Trial) -> dict[st
     called = analyze(counts, options, checkpoint).table["fdr"].to_numpy() <= options.fdr
     means = experiment.group_means @ experiment.design.replicates / experiment.counts.shape[1]
     bins = np.digitize(means, ABUNDANCES) - 1
-    scores = {"called": called.sum(), "fdp": false_share(called, changed)}
+    scores = {"called": int(called.sum()), "fdp": false_share(called, changed)}
     for name, mask in ("changed", changed), ("found", changed & called):
         numbers = np.bincount(bins[mask], minlength=len(ABUNDANCES))
-        scores[name] = mask.sum()
-        scores |= {f"{name}_{low}": x for low, x in zip(ABUNDANCES, numbers, strict=True)}
+        scores[name] = int(mask.sum())
+        scores |= {f"{name}_{low}": int(x) for low, x in zip(ABUNDANCES, numbers, strict=True)}
     return scores
 
 

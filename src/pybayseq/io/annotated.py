@@ -32,7 +32,7 @@ def needs_extra(path: Path) -> Iterator[None]:
 
 
 @contextmanager
-def open_cells(source: Any, intake: Intake) -> Iterator["Cells"]:
+def open_cells(source: Any, intake: Intake) -> Iterator[Cells]:
     """The chosen layer of an AnnData or an .h5ad file. A file's matrix stays on disk."""
     from pybayseq.io.cells import Cells
 
@@ -103,12 +103,12 @@ def write_back(analysis: Analysis, adata: Any, key: str) -> None:
         adata.uns[key]["patterns"] = list(analysis.posteriors.columns)
 
 
-def _categories(column: "pd.Series[Any]") -> pd.Categorical:
+def _categories(column: pd.Series[Any]) -> pd.Categorical:
     codes, distinct = column.factorize()
     return pd.Categorical.from_codes(codes, pd.Index([str(x) for x in distinct], dtype=object))
 
 
-def _rows(ids: "pd.Index[str]", var_names: "pd.Index[str]") -> Any:
+def _rows(ids: pd.Index[str], var_names: pd.Index[str]) -> Any:
     """Each variable's row in the results, or -1."""
     if ids.equals(var_names):
         return np.arange(len(ids))

@@ -128,7 +128,7 @@ def _listed(folder: Path, command: str) -> dict[str, str]:
     """The checksum of each file that `command` wrote in the folder."""
     try:
         return dict(json.loads((folder / _manifest(command)).read_text()))
-    except (FileNotFoundError, ValueError, TypeError):
+    except FileNotFoundError, ValueError, TypeError:
         return {}
 
 

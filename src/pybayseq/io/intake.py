@@ -47,7 +47,7 @@ def unreadable(path: object, kind: str, *errors: type[Exception]) -> Iterator[No
     """Report a library's failure to read a file as bad input."""
     try:
         yield
-    except (InputError, MemoryError):
+    except InputError, MemoryError:
         raise
     except FileNotFoundError as error:
         raise InputError(f"There is no file {path}. Check the path.") from error

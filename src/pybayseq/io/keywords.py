@@ -6,7 +6,7 @@ from dataclasses import fields
 from difflib import get_close_matches
 from inspect import Parameter, signature
 from numbers import Integral, Real
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -14,11 +14,8 @@ import pandas as pd
 from pybayseq.errors import UsageError, listing
 from pybayseq.model.patterns import spellings
 
-Function = TypeVar("Function", bound=Callable[..., Any])
-Settings = TypeVar("Settings")
 
-
-def takes(*classes: type) -> Callable[[Function], Function]:
+def takes[Function: Callable[..., Any]](*classes: type) -> Callable[[Function], Function]:
     """Show the fields of these dataclasses in a function's signature, in place of `**keywords`."""
 
     def decorate(function: Function) -> Function:
@@ -45,7 +42,7 @@ def refuse_unknown(keywords: Iterable[str], *classes: type) -> None:
             raise UsageError(f"There is no option {name!r}. {advice}")
 
 
-def build(settings: type[Settings], keywords: Mapping[str, Any]) -> Settings:
+def build[Settings](settings: type[Settings], keywords: Mapping[str, Any]) -> Settings:
     """The dataclass, from those of the keywords that are its fields."""
     values = {}
     for field in fields(settings):  # type: ignore[arg-type]

@@ -48,7 +48,7 @@ def read_matrix(table: Table, sheet: Sheet | None, intake: Intake) -> Counts:
     return replace(_assemble(table, columns, stated, intake), samples=samples)
 
 
-def summary_rows(ids: "pd.Index[Any]") -> Any:
+def summary_rows(ids: pd.Index[Any]) -> Any:
     """Which rows are the tallies of htseq-count or STAR. Old htseq-count gave them plain names."""
     if pd.api.types.is_numeric_dtype(ids):
         return np.zeros(len(ids), dtype=bool)
@@ -111,7 +111,7 @@ def _no_counts(table: Table) -> InputError:
     )
 
 
-def _check_samples(table: Table, samples: "pd.Index[str]") -> None:
+def _check_samples(table: Table, samples: pd.Index[str]) -> None:
     if samples.empty:
         raise _no_counts(table)
     check_shape(table.name, len(table), len(samples))
@@ -122,7 +122,7 @@ def _check_samples(table: Table, samples: "pd.Index[str]") -> None:
         )
 
 
-def _features(table: Table, columns: Sequence[int], ids: "pd.Index[Any]") -> pd.DataFrame:
+def _features(table: Table, columns: Sequence[int], ids: pd.Index[Any]) -> pd.DataFrame:
     annotations: dict[str, Any] = {}
     for j in columns:
         name = table.names[j] or f"column_{j + 1}"

@@ -61,13 +61,13 @@ def _as_labels(frame: pd.DataFrame) -> pd.DataFrame:
     return pd.DataFrame(columns, frame.index)
 
 
-def _lists_observations(sheet: Sheet, names: "pd.Index[str]") -> bool:
+def _lists_observations(sheet: Sheet, names: pd.Index[str]) -> bool:
     """Whether the sheet's rows are observations, and not the samples that they belong to."""
     if len(names) > MOST_SAMPLES:  # too many to try other spellings
-        found = max(names.isin(column).sum() for column in sheet.columns.values())
+        found = max(int(names.isin(column).sum()) for column in sheet.columns.values())
     else:
         found = len(best_match(sheet, list(names), None)[1].positions)
-    return bool(2 * found >= len(next(iter(sheet.columns.values()))))
+    return 2 * found >= len(next(iter(sheet.columns.values())))
 
 
 def _with_sheet(
@@ -134,7 +134,7 @@ def _codes(obs: pd.DataFrame, keys: list[str]) -> Ints:
     return codes
 
 
-def _is_constant(column: "pd.Series[str]", codes: Ints) -> bool:
+def _is_constant(column: pd.Series[str], codes: Ints) -> bool:
     values = column.cat.codes.to_numpy()
     one = np.zeros(codes.max(initial=0) + 1, values.dtype)
     one[codes] = values

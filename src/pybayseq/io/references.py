@@ -67,7 +67,7 @@ def _term(sheet: pd.DataFrame, request: str, intake: Intake) -> str:
     return f"{sheet_column(sheet, name, intake)}:{kind}"
 
 
-def _for_each(option: str, values: Any, samples: "pd.Index[str]") -> list[str]:
+def _for_each(option: str, values: Any, samples: pd.Index[str]) -> list[str]:
     """An option's value for each sample, as text: by name if it has names, or else in order."""
     if _is_labelled(values, samples):
         by_name = {str(name).strip(): value for name, value in values.items()}
@@ -81,14 +81,14 @@ def _for_each(option: str, values: Any, samples: "pd.Index[str]") -> list[str]:
     return [value.strip() for value in text]
 
 
-def _is_labelled(values: Any, names: "pd.Index[Any]") -> bool:
+def _is_labelled(values: Any, names: pd.Index[Any]) -> bool:
     """Whether values come by name. A Series with the default index comes in order."""
     if isinstance(values, pd.Series | pd.DataFrame):
         return not isinstance(values.index, pd.RangeIndex) or values.index.equals(names)
     return isinstance(values, Mapping)
 
 
-def _controls(items: list[str], ids: "pd.Index[Any]", intake: Intake) -> list[str]:
+def _controls(items: list[str], ids: pd.Index[Any], intake: Intake) -> list[str]:
     """The ids themselves, or those in a file."""
     known = set(as_text(ids))
     if len(items) > 1 or items[0] in known:
@@ -149,7 +149,7 @@ def _length_columns(table: Table, counts: Counts, may_hold_ids: bool) -> list[in
     )
 
 
-def _by_id(values: Floats, labels: "pd.Index[Any]", ids: "pd.Index[Any]", name: str) -> Floats:
+def _by_id(values: Floats, labels: pd.Index[Any], ids: pd.Index[Any], name: str) -> Floats:
     rows = pd.DataFrame(values).assign(id=as_text(labels)).drop_duplicates()
     if len(twice := rows["id"][rows["id"].duplicated()]):
         raise InputError(f"{name} gives several lengths for {listing(twice)}. Keep one each.")

@@ -44,7 +44,7 @@ class Sheet:
     def is_unique(self, column: str) -> bool:
         return len(set(self.columns[column])) == len(self.columns[column])
 
-    def take(self, rows: Sequence[int]) -> "Sheet":
+    def take(self, rows: Sequence[int]) -> Sheet:
         return replace(self, columns={k: [x[i] for i in rows] for k, x in self.columns.items()})
 
     def frame(self, key: str) -> pd.DataFrame:

@@ -45,7 +45,7 @@ class Table:
         return isinstance(self.cells, pd.DataFrame)
 
     @property
-    def index(self) -> "pd.Index[Any] | None":
+    def index(self) -> pd.Index[Any] | None:
         """A DataFrame's row labels."""
         return self.cells.index if self.is_frame else None
 
@@ -57,7 +57,7 @@ class Table:
         """A column as text without outer spaces, empty where it has no value."""
         return pc.utf8_trim_whitespace(self._raw(column))
 
-    def labels(self, column: int) -> "pd.Index[Any]":
+    def labels(self, column: int) -> pd.Index[Any]:
         """A column as ids: a file's are text, and a DataFrame's keep their type."""
         values = self.cells.iloc[:, column] if self.is_frame else self.text(column).to_pandas()
         return pd.Index(pd.Series(values)).rename(self.names[column] or None)
@@ -98,10 +98,11 @@ class Table:
         values = np.empty((len(self), len(columns)))
         for start in range(0, len(columns), _COLUMNS_AT_ONCE):
             block = slice(start, start + _COLUMNS_AT_ONCE)
-            values[:, block] = np.array(list(map(to_numbers, text[block], marks[block]))).T
+            numbers = map(to_numbers, text[block], marks[block], strict=True)
+            values[:, block] = np.array(list(numbers)).T
         return values
 
-    def take_rows(self, keep: Any) -> "Table":
+    def take_rows(self, keep: Any) -> Table:
         """The rows that a mask picks."""
         return replace(self, cells=self.cells[keep] if self.is_frame else self.cells.filter(keep))
 
@@ -121,7 +122,7 @@ def complete(
     table: Table,
     columns: Sequence[int],
     values: Floats,
-    ids: "pd.Index[Any]",
+    ids: pd.Index[Any],
     intake: Intake,
     *,
     rows: Bools | None = None,
@@ -149,7 +150,7 @@ def complete(
     return np.where(missing, 0, values)
 
 
-def as_text(values: "pd.Series[Any] | pd.Index[Any]") -> list[str]:
+def as_text(values: pd.Series[Any] | pd.Index[Any]) -> list[str]:
     """Each value as text, and a missing one as empty."""
     pairs = zip(values.tolist(), np.asarray(pd.isna(values)).tolist(), strict=True)
     return ["" if missing else str(value) for value, missing in pairs]
@@ -213,7 +214,7 @@ def _from_frame(source: Any, name: str, decimal: str | None) -> Table:
 def storable(features: pd.DataFrame) -> pd.DataFrame:
     """The annotations in a form that is saved exactly: a column of objects is text, or NaN."""
 
-    def uniform(values: "pd.Series[Any] | pd.Index[Any]") -> Any:
+    def uniform(values: pd.Series[Any] | pd.Index[Any]) -> Any:
         return np.where(pd.isna(values), np.nan, np.array(as_text(values), object))
 
     if _is_mixed(features.index):
@@ -223,5 +224,5 @@ def storable(features: pd.DataFrame) -> pd.DataFrame:
     return features.assign(**mixed) if mixed else features
 
 
-def _is_mixed(values: "pd.Series[Any] | pd.Index[Any]") -> bool:
+def _is_mixed(values: pd.Series[Any] | pd.Index[Any]) -> bool:
     return values.dtype == object and pd.api.types.infer_dtype(values, skipna=False) != "string"

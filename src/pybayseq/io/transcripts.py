@@ -16,7 +16,7 @@ _LEAST_KEPT = 0.5  # of the reads: below this, the table is from another annotat
 
 
 def sum_by_gene(
-    ids: "pd.Index[Any]", counts: Floats, lengths: Floats, abundances: Floats, intake: Intake
+    ids: pd.Index[Any], counts: Floats, lengths: Floats, abundances: Floats, intake: Intake
 ) -> tuple[pd.DataFrame, Floats, Floats]:
     """The genes in sorted order, their counts, and their lengths in each sample.
 
@@ -49,7 +49,7 @@ def sum_by_gene(
     return genes, total(counts), length
 
 
-def _genes(ids: "pd.Index[Any]", intake: Intake) -> tuple[pd.DataFrame, Ints]:
+def _genes(ids: pd.Index[Any], intake: Intake) -> tuple[pd.DataFrame, Ints]:
     """The genes that have a transcript here, and each transcript's position among them or -1."""
     table = read_table(intake.tables.get("tx2gene", intake.reading.tx2gene), intake, "tx2gene")
     # A header does no harm as a row, and the first row may have been taken for one.
@@ -73,15 +73,15 @@ def _genes(ids: "pd.Index[Any]", intake: Intake) -> tuple[pd.DataFrame, Ints]:
 
 
 def _transcript_column(
-    ids: "pd.Index[str]", columns: list["pd.Index[str]"]
-) -> tuple[int, "pd.Index[str]", "pd.Index[str]"]:
+    ids: pd.Index[str], columns: list[pd.Index[str]]
+) -> tuple[int, pd.Index[str], pd.Index[str]]:
     """Which column has most of the ids; and both, shortened only if that matches more of them."""
     best = (-1, 0, ids, columns[0])
     for pattern in (None, *_SPELLINGS):
         if pattern:
             ids, *columns = (x.str.replace(pattern, "", regex=True) for x in (ids, *columns))
         for j, column in enumerate(columns):
-            if (found := ids.isin(column).sum()) > 2 * best[0]:
+            if (found := int(ids.isin(column).sum())) > 2 * best[0]:
                 best = (found, j, ids, column)
             if 2 * best[0] >= len(ids):
                 return best[1:]

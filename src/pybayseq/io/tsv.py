@@ -38,13 +38,13 @@ def write_tsv(table: pd.DataFrame, path: Path, *, index: bool = True, threads: i
                 file.writelines([text, b"\n"])
 
 
-def columns_of(table: pd.DataFrame, index: bool) -> list["pd.Index[Any] | pd.Series[Any]"]:
+def columns_of(table: pd.DataFrame, index: bool) -> list[pd.Index[Any] | pd.Series[Any]]:
     """Each level of the index, if that is wanted, and then each column."""
     levels = range(table.index.nlevels * index)
     return [*map(table.index.get_level_values, levels), *(column for _, column in table.items())]
 
 
-def _column(values: "pd.Index[Any] | pd.Series[Any]") -> pa.Array:
+def _column(values: pd.Index[Any] | pd.Series[Any]) -> pa.Array:
     if isinstance(values.dtype, np.dtype) and values.dtype.kind in "iuf":
         return pa.array(values.to_numpy(), from_pandas=True)
     codes, distinct = values.factorize()

@@ -2,13 +2,11 @@
 
 from collections.abc import Callable
 from contextlib import suppress
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import numba
 from numba.core.caching import FunctionCache
 from numba.core.runtime import rtsys
-
-Function = TypeVar("Function", bound=Callable[..., Any])
 
 # NumPy's error model drops the zero check from division; "contract" allows fused multiply-add.
 _FLAGS = {"nogil": True, "error_model": "numpy", "fastmath": {"contract"}, "no_cfunc_wrapper": True}
@@ -27,29 +25,29 @@ class _Cache(FunctionCache):  # type: ignore[misc]
             return self._load_overload(signature, context)
 
 
-def kernel(function: Function) -> Function:
+def kernel[F: Callable[..., Any]](function: F) -> F:
     """Compile a function that Python calls: serial, free of the GIL, cached where possible."""
     compiled = numba.njit(**_FLAGS)(function)
     with suppress(RuntimeError):  # no writable cache folder
         compiled._cache = _Cache(function)
-    return cast("Function", compiled)
+    return cast("F", compiled)
 
 
-def _internal(function: Function, **flags: bool) -> Function:
+def _internal[F: Callable[..., Any]](function: F, **flags: bool) -> F:
     """With no Python entry, which compiles faster."""
-    return cast("Function", numba.njit(**_FLAGS, **flags, no_cpython_wrapper=True)(function))
+    return cast("F", numba.njit(**_FLAGS, **flags, no_cpython_wrapper=True)(function))
 
 
-def routine(function: Function) -> Function:
+def routine[F: Callable[..., Any]](function: F) -> F:
     """Compile a function that only kernels call. It allocates nothing, so counts no references."""
     return _internal(function, _nrt=False)
 
 
-def inline(function: Function) -> Function:
+def inline[F: Callable[..., Any]](function: F) -> F:
     """A small routine that is expanded into its callers, so that its lanes stay in registers."""
     return _internal(function, _nrt=False, forceinline=True)
 
 
-def allocating(function: Function) -> Function:
+def allocating[F: Callable[..., Any]](function: F) -> F:
     """A routine that makes arrays."""
     return _internal(function)

@@ -10,7 +10,7 @@ two precisions do not mix, and a scalar takes that of the lanes it meets.
 
 import operator
 from collections.abc import Callable
-from typing import Any, TypeAlias, cast
+from typing import Any, cast
 
 import numpy as np
 from llvmlite import ir
@@ -26,9 +26,9 @@ from pybayseq.kernels.jit import allocating, inline
 WIDTH = 16
 
 # For annotations. Numba infers the real types.
-Lanes: TypeAlias = Any
-Mask: TypeAlias = Any
-Vectors: TypeAlias = Any
+type Lanes = Any
+type Mask = Any
+type Vectors = Any
 
 _BITS = ir.VectorType(ir.IntType(1), WIDTH)
 _INDEX = ir.IntType(32)
@@ -114,7 +114,7 @@ def _define(function: Any, result: Any, kinds: tuple[Any, ...], emit: Callable[.
         ours = any(isinstance(x, _LanesType | _MaskType | _VectorsType) for x in args)
         if (ours or function.__module__.startswith("pybayseq")) and len(args) == len(kinds):
             for taken, returned in signatures.items():
-                if all(map(accepts, args, taken)):
+                if all(map(accepts, args, taken, strict=True)):
                     return returned(*taken)
         return None
 

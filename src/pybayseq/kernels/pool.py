@@ -4,9 +4,7 @@ import os
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from typing import TypeVar
 
-Result = TypeVar("Result")
 Progress = Callable[[str, int, int], None]
 """Called with the name of a step, the blocks done and the blocks in all."""
 
@@ -32,7 +30,7 @@ class Pool:
     threads: int = 1
     progress: Progress | None = None
 
-    def map(
+    def map[Result](
         self, step: str, work: Callable[[slice], Result], rows: int, block: int = 1024
     ) -> list[Result]:
         """`work` on each block of rows, with the results in block order.

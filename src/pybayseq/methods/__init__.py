@@ -23,6 +23,6 @@ METHODS = {
 }
 
 
-def find_method(name: str) -> "Method":
+def find_method(name: str) -> Method:
     module = METHODS[choose("method", name, tuple(METHODS))]
     return cast("Method", import_module(f"{__name__}.{module}").METHOD)

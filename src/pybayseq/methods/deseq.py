@@ -122,7 +122,7 @@ def _test(features: Features, comparison: Comparison, options: Options) -> Colum
             sizes = part.exposure[0]
             spread = phi * (sizes**2).sum() / sizes.sum() ** 2
             totals.append((np.rint(row_sums(part.counts)), mean * sizes.sum(), spread))
-        log2fc = log_ratio(sums[0], sums[1], (sides[0].sum(), sides[1].sum()))
+        log2fc = log_ratio(sums[0], sums[1], (int(sides[0].sum()), int(sides[1].sum())))
         return {"log2fc": log2fc, "pvalue": split_pvalues(*totals)}
 
     return features.map("exact tests", work)

@@ -23,7 +23,7 @@ class Rows:
     """Each feature's row; -1 if it was left out."""
 
     @classmethod
-    def of(cls, counts: Floats, sizes: Floats, pool: Pool, *, zeros: bool = True) -> "Rows":
+    def of(cls, counts: Floats, sizes: Floats, pool: Pool, *, zeros: bool = True) -> Rows:
         first, kind = distinct_rows(counts, pool)
         if len(sizes) > 1:  # equal counts are not equal work then, but still set the order
             first = np.lexsort((row_sums(np.log(sizes) ** 2), kind))
@@ -39,7 +39,7 @@ class Rows:
         sizes = take_rows(sizes, first, pool) if len(sizes) > 1 else sizes
         return cls(take_rows(counts, first, pool), sizes, repeats, kind)
 
-    def with_sizes(self, sizes: Floats) -> "Rows":
+    def with_sizes(self, sizes: Floats) -> Rows:
         """`sizes` are by feature, as in `of`."""
         if len(sizes) > 1:
             sizes = sizes[self.kind.argsort()[len(self.kind) - len(self) :]]

@@ -47,7 +47,7 @@ class Analysis:
         return None if found is None else tables.leading_table(self.experiment, found)
 
     @cached_property
-    def expected(self) -> "pd.Series[float] | None":
+    def expected(self) -> pd.Series[float] | None:
         """The expected number of features with each pattern, largest first."""
         if (found := self.outcome.posteriors) is None:
             return None

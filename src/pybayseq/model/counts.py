@@ -37,7 +37,7 @@ class Counts:
         """The counts as a DataFrame."""
         return pd.DataFrame(self.values, self.features.index, self.samples.index, copy=True)
 
-    def take_samples(self, columns: Ints) -> "Counts":
+    def take_samples(self, columns: Ints) -> Counts:
         """These samples, in this order."""
         if np.array_equal(columns, np.arange(self.shape[1])):
             return self

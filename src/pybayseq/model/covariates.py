@@ -81,7 +81,7 @@ def _term(sheet: pd.DataFrame, request: str) -> Term:
     return Term(name, [f"{name}={level}" for level in levels[1:]], indicators.astype(float), note)
 
 
-def _refuse_gaps(name: str, text: "pd.Series[str]") -> None:
+def _refuse_gaps(name: str, text: pd.Series[str]) -> None:
     """Refuse a column of numbers with a few marked as missing, or typed as words."""
     gaps = np.array([numbers_in([label]) is None for label in text])
     numbers = numbers_in(text[~gaps])

@@ -60,7 +60,7 @@ def index_of(group: object, groups: Sequence[str]) -> int:
     return groups.index(str(group))
 
 
-def column_of(sheet: pd.DataFrame, name: str) -> "pd.Series[str]":
+def column_of(sheet: pd.DataFrame, name: str) -> pd.Series[str]:
     """A column of the sheet as text, with no cell empty."""
     if name not in sheet.columns:
         raise InputError(

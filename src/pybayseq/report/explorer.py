@@ -35,7 +35,7 @@ def table_data(table: pd.DataFrame, order: Ints, shown: Sequence[str]) -> dict[s
     return {"columns": [ids, *columns], "position": position, "total": len(table)}
 
 
-def _column(name: str, column: "pd.Series[Any]", shown: bool) -> dict[str, Any]:
+def _column(name: str, column: pd.Series[Any], shown: bool) -> dict[str, Any]:
     entry: dict[str, Any] = {"name": name, "shown": shown}
     if column.dtype.kind not in "iuf":
         codes, levels = pd.factorize(column)

@@ -51,12 +51,13 @@ def tie_sets(inside: Bools, pooled: Vectors, ties: Vectors, p: int, out: Vectors
 @inline
 def tie_gain(tied: Vectors, k: int, p: int, sets: Ints, start: int, stop: int) -> Lanes:
     """For the pattern with these sets, in rising order. A first-order term is trusted up to 1."""
-    while start < stop and sets[start] < k:
-        start += 1
+    first = start + 0  # signed from the start, or numba may join it with its sum as a float
+    while first < stop and sets[first] < k:
+        first += 1
     result = single(0)
     for c in range(p + 1):
         value = single(0)
-        for i in range(start, stop):
+        for i in range(first, stop):
             value += tied[sets[i] * (p + 1) + c]
         result += value * value if c < p else value
     return double(minimum(maximum(0.5 * result, -1), 1))

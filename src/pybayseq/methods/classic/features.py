@@ -8,7 +8,7 @@ import numpy as np
 
 from pybayseq.arrays import Array, Bools, Floats, Ints, row_sums
 from pybayseq.kernels.lanes import WIDTH
-from pybayseq.kernels.pool import Pool, Result
+from pybayseq.kernels.pool import Pool
 from pybayseq.kernels.rows import distinct_rows, take_rows
 from pybayseq.model.experiment import Experiment
 from pybayseq.model.outcome import Columns
@@ -51,7 +51,7 @@ class Features:
         """Each row's mean normalised count."""
         return row_sums(self.normalized) / len(self.library_sizes)
 
-    def knowing(self, **columns: Array | float) -> "Features":
+    def knowing(self, **columns: Array | float) -> Features:
         """These rows with more known about them. A number holds for every row."""
         full = {
             name: np.full(len(self), value) if np.ndim(value) == 0 else np.asarray(value)
@@ -59,7 +59,7 @@ class Features:
         }
         return replace(self, known=self.known | full)
 
-    def take(self, rows: slice | Ints | Bools) -> "Features":
+    def take(self, rows: slice | Ints | Bools) -> Features:
         return replace(
             self,
             counts=self.counts[rows],
@@ -68,7 +68,7 @@ class Features:
             known={name: values[rows] for name, values in self.known.items()},
         )
 
-    def of_samples(self, samples: Bools) -> "Features":
+    def of_samples(self, samples: Bools) -> Features:
         if samples.all():
             return self
         return replace(
@@ -78,21 +78,21 @@ class Features:
             library_sizes=self.library_sizes[samples],
         )
 
-    def without_counts(self) -> "Features":
+    def without_counts(self) -> Features:
         """Only what is known of the rows. Work on that goes in longer blocks."""
         return self.of_samples(np.zeros(len(self.library_sizes), dtype=bool))
 
-    def map(self, step: str, work: Callable[["Features"], Columns]) -> Columns:
+    def map(self, step: str, work: Callable[[Features], Columns]) -> Columns:
         """The columns that `work` finds, a block of rows at a time."""
         parts = self._on_blocks(step, work)
         return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
 
-    def total(self, step: str, work: Callable[["Features"], Floats]) -> Floats:
+    def total(self, step: str, work: Callable[[Features], Floats]) -> Floats:
         """The sum over all features of each column of the matrix that `work` finds for a block."""
         parts = self._on_blocks(step, lambda x: np.einsum("i,ij->j", x.repeats * 1.0, work(x)))
         return np.asarray(np.sum(parts, axis=0))
 
-    def _on_blocks(self, step: str, work: Callable[["Features"], Result]) -> list[Result]:
+    def _on_blocks[Result](self, step: str, work: Callable[[Features], Result]) -> list[Result]:
         block = WIDTH * max(8, _CELLS // WIDTH // max(self.counts.shape[1], 2))
         return self.pool.map(step, lambda rows: work(self.take(rows)), len(self), block)
 

@@ -32,11 +32,11 @@ class Model:
     covariates: Floats
 
     @classmethod
-    def of_groups(cls, labels: Array) -> "Model":
+    def of_groups(cls, labels: Array) -> Model:
         return cls(np.unique(labels, return_inverse=True)[1], np.empty((len(labels), 0)))
 
     @classmethod
-    def of_one_group(cls, samples: int) -> "Model":
+    def of_one_group(cls, samples: int) -> Model:
         return cls.of_groups(np.zeros(samples))
 
     @cached_property
@@ -56,7 +56,7 @@ class Model:
     def residual_df(self) -> int:
         return len(self.groups) - len(self.matrix.T)
 
-    def merged(self, sets: Ints) -> "Model":
+    def merged(self, sets: Ints) -> Model:
         """The model in which groups with the same entry in `sets` are one."""
         return replace(self, groups=np.unique(sets, return_inverse=True)[1][self.groups])
 

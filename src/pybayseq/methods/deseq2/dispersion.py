@@ -178,7 +178,7 @@ def _matching_variance(errors: Floats, df: int) -> float:
     shifted = edges[:, None] - np.sqrt(variances)[:, None, None] * nodes
     expected = np.diff(np.einsum("ijk,k->ij", np.interp(shifted, grid, below), weights), axis=1)
     expected /= expected.sum(axis=1, keepdims=True)
-    shares = seen / max(seen.sum(), 1)
+    shares = seen / max(int(seen.sum()), 1)
     least = min(1e-4, shares[shares > 0].min(initial=1))  # one of DESeq2's 10,000 draws
     divergence = -(shares * np.log(expected + least)).sum(axis=1)
     curve = local_quadratic(variances, divergence, 0.2, cell=0.35)

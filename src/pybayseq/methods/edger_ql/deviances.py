@@ -24,7 +24,7 @@ class DevianceMoments:
     """For each of `_LOG_MEANS`, the weight 2 E / V and the degrees of freedom."""
 
     @classmethod
-    def at(cls, dispersion: float) -> "DevianceMoments":
+    def at(cls, dispersion: float) -> DevianceMoments:
         means = np.exp(_LOG_MEANS)[:, None]
         counts, widths = _nodes(means, dispersion)
         phi = np.array([[max(dispersion, 1e-12)]], dtype=float)

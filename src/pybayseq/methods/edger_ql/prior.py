@@ -75,7 +75,7 @@ def _fit(features: Features, trust: Floats) -> tuple[Floats, float]:
     # Where under a quarter of the rows have any precision, the clip makes those count alike.
     typical = max(float(np.quantile(features.each(precision), 0.75)), 1e-100)
     weights = (precision / typical).clip(1e-8, 100) * features.repeats
-    span = span_for(features.repeats.sum(), 500, 0.3)
+    span = span_for(float(features.repeats.sum()), 500, 0.3)
     level = np.exp(lowess(features["abundance"], features["log"], weights, span, features.pool))
     features = features.knowing(trust=trust, scaled=features["floored"] / level)
 

@@ -36,7 +36,7 @@ class Data:
     """Covariates x samples: their least-squares coefficients, given a rate for each group."""
 
     @classmethod
-    def of(cls, rows: Rows, design: Design, structure: Structure) -> "Data":
+    def of(cls, rows: Rows, design: Design, structure: Structure) -> Data:
         drift, directions, precisions = structure.drift, structure.directions, structure.precisions
         steps = np.array([[-0.5], [0.5]]) * np.sqrt(drift.sum())  # two groups need only one
         steps = (steps if len(drift) == 2 else np.diag(np.sqrt(drift)))[design.membership]
@@ -60,7 +60,7 @@ class Data:
     def __len__(self) -> int:
         return len(self.cells.counts)
 
-    def __getitem__(self, rows: slice | Ints | Bools) -> "Data":
+    def __getitem__(self, rows: slice | Ints | Bools) -> Data:
         counts, sizes, dropped, starts = self.cells
         return self.with_cells(
             counts=counts[rows],
@@ -69,7 +69,7 @@ class Data:
             starts=starts[rows],
         )
 
-    def with_cells(self, **arrays: Floats | Ints) -> "Data":
+    def with_cells(self, **arrays: Floats | Ints) -> Data:
         return replace(self, cells=self.cells._replace(**arrays))  # type: ignore[arg-type]
 
     def guess_starts(self) -> None:

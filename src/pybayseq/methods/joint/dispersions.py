@@ -66,7 +66,7 @@ class DispersionPrior:
     @classmethod
     def learn(
         cls, logs: Floats, levels: Floats, repeats: Floats, samples: int, df: int
-    ) -> "DispersionPrior":
+    ) -> DispersionPrior:
         """Smoothed EM (Silverman and others 1990), from a flat start.
 
         With few degrees of freedom each step moves little, so there are more steps and less blur.

@@ -32,7 +32,7 @@ class Model:
     @classmethod
     def learn(
         cls, rows: Rows, design: Design, structure: Structure, outliers: bool, pool: Pool
-    ) -> "Model":
+    ) -> Model:
         data = Data.of(rows, design, structure)
         logs = dispersions.likelihoods(data, pool)
         prior = DispersionPrior.learn(
@@ -43,7 +43,7 @@ class Model:
         return cls(data, rows.repeats, rows.kind, prior, logs)
 
     @classmethod
-    def restore(cls, rows: Rows, design: Design, state: dict[str, Array], pool: Pool) -> "Model":
+    def restore(cls, rows: Rows, design: Design, state: dict[str, Array], pool: Pool) -> Model:
         shared = state["directions"], state["precisions"], state["drift"]
         data = Data.of(rows, design, Structure(np.zeros(len(design.membership)), *shared))
         logs = dispersions.likelihoods(data, pool)

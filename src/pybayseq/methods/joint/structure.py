@@ -40,7 +40,7 @@ class Structure:
     """The share of the typical squared difference between groups that was put down to them."""
 
     @classmethod
-    def of_sizes(cls, shifts: Floats, groups: int) -> "Structure":
+    def of_sizes(cls, shifts: Floats, groups: int) -> Structure:
         return cls(shifts, np.empty((len(shifts), 0)), np.empty(0), np.zeros(groups))
 
 

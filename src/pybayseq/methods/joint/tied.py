@@ -56,7 +56,7 @@ def prefixes_of(inside: Floats, weights: Floats, shares: Floats) -> Prefixes:
     members, count, nodes = inside.T.astype(np.int64), 1, [np.zeros(len(inside), np.int64)]
     for column in members[:-1]:
         nodes.append(count + np.unique(2 * nodes[-1] + column, return_inverse=True)[1])
-        count = nodes[-1].max() + 1
+        count = int(nodes[-1].max()) + 1
     children, masses = np.full((count, 2), -1), np.zeros((count, 2, len(RUNGS)))
     children[nodes, members] = [*nodes[1:], np.arange(len(inside))]
     np.add.at(masses, (nodes, members), shares[:, RUNGS].mean(axis=2))

@@ -86,9 +86,7 @@ def power(check: Check) -> Chart:
     )
 
 
-def _by_trial(
-    values: "pd.Series[float]", title: str, least: float
-) -> tuple[Axis, Axis, list[Bars]]:
+def _by_trial(values: pd.Series[float], title: str, least: float) -> tuple[Axis, Axis, list[Bars]]:
     at = np.arange(len(values))
     bars = Bars(at, values.to_numpy(), RED, labels=[f"trial {i + 1}" for i in at])
     x = categories(range(1, len(at) + 1), "Trial")

@@ -158,7 +158,7 @@ def pca(alike: Likeness, column: str | None = None) -> Chart:
     )
 
 
-def _levels(text: "pd.Series[str]") -> tuple[Ints, list[str]]:
+def _levels(text: pd.Series[str]) -> tuple[Ints, list[str]]:
     """Each sample's level. A measurement with many values is cut into quarters."""
     levels, numbers = sorted_labels(text), numbers_in(text)
     if numbers is None or len(levels) <= _MOST_LEVELS:
