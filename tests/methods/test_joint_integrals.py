@@ -455,7 +455,10 @@ def refitted_posteriors(model, patterns, priors, dips):
     """From a fit of each pattern at each scale."""
     scores, components = np.ones((1, len(patterns), COMPONENTS)), np.concatenate(split_sizes(dips))
     plan = scores, patterns, components, priors, np.array([-1.0]), 2
-    rows = (model.nodes(slice(i, i + 1), 2) for i in range(len(model)))
+    scorer = Scorer(model, patterns)
+    if len(scorer._tilts):
+        scorer._find_tilts(slice(None))
+    rows = (scorer._nodes(slice(i, i + 1), 2) for i in range(len(model)))
     values = np.vstack([refitted(row, *plan) for row in rows]) * priors
     return values / values.sum(axis=1, keepdims=True)
 
@@ -483,6 +486,16 @@ def unlisted_errors(model, order=None):
 def test_eight_faint_groups_in_batches(design, order, rows):
     model = model_of_design(design, 0.1, 1.5, rows)
     assert unlisted_errors(model, order)[0].max() < 0.01
+
+
+@pytest.mark.parametrize("design", ["01 " * 30, "01 " + "00 11 " * 14 + "00"])
+def test_a_group_of_zeros_against_the_rest_of_thirty_in_batches(design):
+    batch = [int(x) for x in design if x.isdigit()]
+    model, _ = make_model([2] * 30, 0.1, np.log(5), rows=60, batch=batch, signal=0.7)
+    patterns = np.eye(31, 30, -1, dtype=int)
+    patterns[1], priors = 1 - patterns[1], np.append(30, np.ones(30))
+    slow = refitted_posteriors(model, patterns, priors, dips=1)
+    np.testing.assert_allclose(listed_posteriors(model, patterns, 1, priors), slow, atol=0.01)
 
 
 @pytest.mark.parametrize("order", [None, [3, 0, 1, 7, 2, 6, 5, 4]])

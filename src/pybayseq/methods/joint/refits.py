@@ -52,8 +52,9 @@ def refitted(
     logs[fitted] = peaks + np.log(row_sums(np.exp(values - peaks[:, None]) * shares))
 
     new = np.exp(logs - logs.max(axis=(1, 2), keepdims=True))
-    # The likely parts have a say too, for where the rest are too few to sample.
-    say = (sampled + 0.01 * masses * likely) / (parts + 1e-300)
+    # Where the other parts are too few to sample, they go by the likely ones.
+    say = np.where(sampled.any(axis=(1, 2), keepdims=True), sampled, masses * likely)
+    say /= parts + 1e-300
     ratios = (say * new).sum(axis=(1, 2)) / (say * parts + 1e-300).sum(axis=(1, 2))
     return np.asarray(np.where(fitted, new, parts * ratios[:, None, None]).sum(axis=2))
 

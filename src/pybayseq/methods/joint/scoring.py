@@ -21,7 +21,8 @@ from pybayseq.methods.joint.tied import anchor, fits_of
 from pybayseq.methods.pattern_columns import index_sets
 
 _FEW = 15  # patterns: all those of four groups
-_ANCHORED_PAST = 7  # groups; up to there the refits alone mend the Normal's error
+_MANY = 7  # groups; past that, the one fit's small errors in faint groups add up
+_SURE = 0.99  # a pattern's probability
 _FAINT = 0.4  # the variance of the log rate of a group with two reads
 _SKEWED = 0.1  # and with ten
 _WORTH_A_FIT = 0.005  # a posterior probability
@@ -65,7 +66,7 @@ class Scorer:
         if not balanced:
             fits = fits_of(data, nodes, weights - apart.values, self._everyone[0])
             tied_likelihoods(fits, self._patterns, self._sorted, components > 0, out)
-            if self._sets.groups > _ANCHORED_PAST:
+            if self._sets.groups > _MANY:
                 anchor((data, nodes, weights - apart.values), self._patterns, out)
             return out
         alike, plan = data.alike(nodes) - apart.values, (self._sets, self._listing, components > 0)
@@ -119,9 +120,10 @@ class Scorer:
         """The rows whose scores need more than one fit.
 
         With the user's covariates that is all, unless they are balanced and the patterns many.
-        Otherwise it is three kinds of row. In one, the curves missed no difference by enough to
+        Otherwise it is four kinds of row. In one, the curves missed no difference by enough to
         matter. In the next they missed it too, the pattern is in doubt, and covariates take much of
-        the precision. The last, with few patterns, has a faint group and rests on wide dips.
+        the precision. The last two have a faint group: with few patterns, they rest on wide dips;
+        with many groups and the user's covariates, their pattern is in doubt.
         """
         data, few = self._model.data, len(self._patterns) <= _FEW
         if data.given > 0 and (few or not data.balanced):
@@ -141,7 +143,8 @@ class Scorer:
         dipped = few & (variances > _FAINT)
         masses = priors[1:] @ scores[dipped, 1:] * components
         dipped[dipped] = masses[:, len(SCALES) + 1 :].sum(axis=1) > wholes[dipped] / 2
-        return np.asarray(missed | tangled | dipped)
+        faint = (variances > _FAINT) & (best < _SURE) & (data.given > 0)
+        return np.asarray(missed | tangled | dipped | (faint & (self._sets.groups > _MANY)))
 
 
 def _arrange(patterns: Ints) -> tuple[Sets, Listing]:

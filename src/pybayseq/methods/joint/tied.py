@@ -39,9 +39,10 @@ def anchor(rows: tuple[Data, Floats, Floats], patterns: Ints, scores: Floats) ->
     """Correct each scale of `tied_likelihoods` by a refit of its likeliest pattern.
 
     The Normal is a little off in each faint group, and over many groups that adds up to an error
-    which is large, but much the same in all the likely patterns of one fit.
+    which is large, but much the same in all the likely patterns of one fit. The widest fit can
+    overrate a pattern hundreds of times, so it takes the choice of the one before.
     """
-    chosen = 1 + scores[:, 1:, RUNGS].sum(axis=3).argmax(axis=1).ravel()
+    chosen = 1 + scores[:, 1:, RUNGS[[0, 1, 1]]].sum(axis=3).argmax(axis=1).ravel()
     row, fit = np.divmod(np.arange(len(chosen)), len(RUNGS))
     logs = refits(*rows, row, fit, patterns[chosen]).reshape(len(scores), -1)
     logs = np.column_stack([alike_of(*rows), logs[:, : len(SCALES)]])
