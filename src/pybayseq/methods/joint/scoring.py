@@ -132,13 +132,8 @@ class Scorer:
         alike, best = values[:, 0] * priors[0] / wholes, (values * priors).max(axis=1) / wholes
         variances = self.levels[block, :, 1].max(axis=1)
         missed = misses * alike * (1 - alike) > _MENDED
-        tangle = (
-            misses
-            * best
-            * (1 - best)
-            * np.maximum(variances**0.5, variances**2)
-            * self._lost[block] ** 3
-        )
+        doubt = np.maximum(best * (1 - best) * variances**0.5, alike * (1 - alike) * variances**2)
+        tangle = misses * doubt * self._lost[block] ** 3
         tangled = tangle > _TANGLED * (1 if few else 2)  # many patterns cost more to refit
         dipped = few & (variances > _FAINT)
         masses = priors[1:] @ scores[dipped, 1:] * components
