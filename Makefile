@@ -8,7 +8,7 @@ demo: .venv/.run
 	$(BIN)/pybayseq demo
 
 test: .venv/.test
-	$(BIN)/pytest
+	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist worksteal
 
 lint: .venv/.lint
 	$(BIN)/ruff check .

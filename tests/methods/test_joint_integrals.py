@@ -458,7 +458,7 @@ def refitted_posteriors(model, patterns, priors, dips):
     scorer = Scorer(model, patterns)
     if len(scorer._tilts):
         scorer._find_tilts(slice(None))
-    rows = (scorer._nodes(slice(i, i + 1), 2) for i in range(len(model)))
+    rows = (scorer._refit_nodes(np.array([i])) for i in range(len(model)))
     values = np.vstack([refitted(row, *plan) for row in rows]) * priors
     return values / values.sum(axis=1, keepdims=True)
 

@@ -6,8 +6,9 @@ from typing import NamedTuple
 import numpy as np
 
 from pybayseq.arrays import Array, Floats, Ints
-from pybayseq.kernels.elementary import log, rough_exp
-from pybayseq.kernels.jit import kernel, routine
+from pybayseq.kernels.elementary import exp, log, rough_exp
+from pybayseq.kernels.gamma import log_rising, stirling_error
+from pybayseq.kernels.jit import inline, kernel, routine
 from pybayseq.kernels.joint.grids import FINE, LOG_DISPERSIONS, SCALES, interpolate
 from pybayseq.kernels.lanes import (
     WIDTH,
@@ -17,6 +18,7 @@ from pybayseq.kernels.lanes import (
     maximum,
     minimum,
     single,
+    splat,
     total,
     view,
     where,
@@ -46,6 +48,19 @@ def size_terms(counts: Floats, dropped: Ints, table: Floats, out: Floats) -> Non
             count += y[i] if i != dropped[row] else 0
         value = sum_rising(y[dropped[row] + 1 :], view(table), 0) - count * view(LOG_DISPERSIONS)[0]
         view(out)[row] = value + sum_rising(y[: max(dropped[row], 0)], view(table), 0)
+
+
+@kernel
+def size_terms_at(counts: Floats, dropped: Ints, nodes: Floats) -> Floats:
+    """As `size_terms`, at each row's own log dispersions."""
+    out = np.zeros_like(nodes)
+    for row in range(len(out)):
+        r = exp(-view(nodes)[row])
+        error = stirling_error(r)
+        for i, y in enumerate(counts[row]):
+            if i != dropped[row]:
+                view(out)[row] += log_rising(splat(y), r, error) - y * view(nodes)[row]
+    return out
 
 
 @routine
@@ -121,6 +136,14 @@ def _flatten(posterior: Array, counts: Floats, roots: Array, flat: Array) -> flo
     return float(total(mass))
 
 
+@inline
+def _sharpened(posterior: Array, cell: int) -> float:
+    """A cell's mass, less the blur that spreading it evenly over the cell adds to the tails."""
+    own, last = posterior[cell], len(posterior) - 1
+    around = posterior[max(cell - 1, 0)] + posterior[min(cell + 1, last)]
+    return max(own - (around - own - own) * np.float32(1 / 24), own * np.float32(0.5))  # type: ignore[no-any-return]
+
+
 @kernel
 def posterior_nodes(
     prior: Prior,
@@ -150,7 +173,7 @@ def posterior_nodes(
             left = minimum(maximum(start * inverse, 0), 1)
             right = minimum(maximum((start + share) * inverse, 0), 1)
             part, start = (right - left) * roots[cell], start - flat[cell]
-            weight, mass = weight + (right - left) * posterior[cell], mass + part
+            weight, mass = weight + (right - left) * _sharpened(posterior, cell), mass + part
             moment += part * (left + right + (2 * cell - 1))
         view(nodes)[row] = _LOWEST + double(moment / mass) * ((_HIGHEST - _LOWEST) / (2 * size - 2))
         view(weights)[row] = double(log(weight / total(weight)))

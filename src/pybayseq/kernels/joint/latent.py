@@ -3,19 +3,33 @@
 That takes a fit for each pattern and scale, but holds however the covariates tie the groups.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 
-from pybayseq.arrays import Floats, Ints
+from pybayseq.arrays import Array, Floats, Ints
 from pybayseq.kernels.elementary import exp
 from pybayseq.kernels.jit import inline, kernel
 from pybayseq.kernels.joint.fitting import Cells, fit_row, fit_space
 from pybayseq.kernels.joint.grids import MOST_DIPPED, dip_factor
 from pybayseq.kernels.joint.newton import Covariates, State, solve_lower
 from pybayseq.kernels.joint.reduce import laplace, matched
-from pybayseq.kernels.joint.skew import laplace_error, whitened_space
+from pybayseq.kernels.joint.sampling import sampled_error
+from pybayseq.kernels.joint.skew import laplace_error, whiten, whitened_space
 from pybayseq.kernels.lanes import Lanes, Vectors, short_loops, splat, vectors, view
 
 _TOLERANCE = 1e-4  # a batch of zeros gains little from a long step
+
+
+class Latent(NamedTuple):
+    """Each is rows x 16."""
+
+    values: Floats
+    """`Reduced.values` with what Laplace's method misses."""
+    dips: Floats
+    """The factor of the dips."""
+    variances: Floats
+    """The largest of any sample's log mean."""
 
 
 @inline
@@ -58,11 +72,12 @@ def latent_likelihoods(
     nodes: Floats,
     offsets: Floats,
     posteriors: Floats,
-) -> tuple[Floats, Floats]:
-    """Rows x 16: `Reduced.values` with what Laplace's method misses, and the factor of the dips.
+    points: Array,
+) -> Latent:
+    """`sets` is rows x samples, and `scales` rows x 16; both are empty for no difference.
 
-    `sets` is rows x samples, and `scales` rows x 16; both are empty for no difference. If
-    `posteriors` has rows, it gets each `_posterior` of the sets, and the values are Laplace's own.
+    If `posteriors` has rows, it gets each `_posterior` of the sets, and the values are Laplace's
+    own. With `points`, what his method misses is sampled.
     """
     (first, padded), n = covariates.values.shape, cells.counts.shape[1]
     most = first + (sets.max() + 1 if len(sets) else 0)
@@ -80,7 +95,7 @@ def latent_likelihoods(
         whitened_space(n, most),
         vectors(most),
     )
-    values, dips = np.empty_like(nodes), np.empty_like(nodes)
+    out = Latent(np.empty_like(nodes), np.empty_like(nodes), np.empty_like(nodes))
     for row in range(len(nodes)):
         p, scale = first, splat(1)
         if len(sets) and sets[row].max() > 0:
@@ -97,7 +112,11 @@ def latent_likelihoods(
         if len(posteriors):
             _posterior(first, p, state, view(posteriors[row]))
         else:
-            value += laplace_error(own.values, n, state, level, whitened)
-            view(dips)[row] = _dips(first, p, scale, state, whitened.means, gap)
-        view(values)[row] = value
-    return values, dips
+            error, view(out.variances)[row] = laplace_error(own.values, n, state, level, whitened)
+            if len(points):
+                whiten(own.values, n, state, whitened)
+                error = sampled_error(y, r, p, state, level, whitened, points)
+            value += error
+            view(out.dips)[row] = _dips(first, p, scale, state, whitened.means, gap)
+        view(out.values)[row] = value
+    return out

@@ -61,8 +61,8 @@ def whitened_space(n: int, p: int) -> Whitened:
 
 
 @inline
-def _dot(x: Vectors, at: int, y: Vectors, start: int, count: int) -> Lanes:
-    result = splat(0)
+def dot(x: Vectors, at: int, y: Vectors, start: int, count: int) -> Lanes:
+    result = 0.0
     for c in range(count):
         result += x[at + c] * y[start + c]
     return result
@@ -76,7 +76,7 @@ def _squared_thirds(n: int, axes: int, fit: Whitened) -> Lanes:
     if 3 * n < axes * (axes + 6):
         for i in range(n):
             for j in range(i + 1):
-                tie = _dot(effects, i * axes, effects, j * axes, axes)
+                tie = dot(effects, i * axes, effects, j * axes, axes)
                 result += thirds[i] * thirds[j] * (tie * tie * tie) * (1 if i == j else 2)
         return result
     for a in range(axes):
@@ -107,8 +107,24 @@ def _split_count(count: Lanes, share: Lanes, third: Lanes) -> tuple[Lanes, Lanes
 
 
 @routine
-def laplace_error(x: Floats, n: int, state: State, level: Curve, fit: Whitened) -> Lanes:
-    """To add to the log likelihood of a fit whose `level` has been integrated as a curve.
+def whiten(x: Floats, n: int, state: State, fit: Whitened) -> None:
+    """Fill in `fit.effects`."""
+    short_loops()
+    p, deviation = len(x), sqrt(state.variance[0])
+    for i in range(n):
+        at = i * (p + 1)
+        for c in range(p):
+            fit.effects[at + c] = x[c, i] - state.leverage[c] if state.sets[i] == 0 else splat(0)
+        solve_lower(state.factor, p, p, fit.effects, at)
+        fit.effects[at + p] = deviation
+
+
+@routine
+def laplace_error(
+    x: Floats, n: int, state: State, level: Curve, fit: Whitened
+) -> tuple[Lanes, Lanes]:
+    """To add to the log likelihood of a fit whose `level` has been integrated as a curve; and the
+    largest variance of a sample's log mean, with which what this misses grows.
 
     The vague directions are those of the samples whose means are least sure, each made orthogonal
     to those before it, so none depends on how the covariates `x` are coded.
@@ -116,21 +132,18 @@ def laplace_error(x: Floats, n: int, state: State, level: Curve, fit: Whitened) 
     short_loops()
     effects, thirds, means, sums = fit
     p, axes, weights = len(x), len(x) + 1, state.cell_weight
-    series, widest, deviation = splat(0), splat(0), sqrt(state.variance[0])
+    series, widest = splat(0), splat(0)
+    whiten(x, n, state, fit)
     for c in range(axes):
         sums[c] = 0
     for i in range(n):
-        at = i * axes
-        for c in range(p):
-            effects[at + c] = x[c, i] - state.leverage[c] if state.sets[i] == 0 else splat(0)
-        solve_lower(state.factor, p, p, effects, at)
-        effects[at + p], rest = deviation, 1 / (1 + state.rate[0] * state.scale[i])
-        thirds[i], variance = weights[i] * (2 * rest - 1), _dot(effects, at, effects, at, axes)
+        at, rest = i * axes, 1 / (1 + state.rate[0] * state.scale[i])
+        thirds[i], variance = weights[i] * (2 * rest - 1), dot(effects, at, effects, at, axes)
         series -= weights[i] * (1 - 6 * rest * (1 - rest)) * variance * variance
         widest = maximum(widest, variance)
         for c in range(axes):
             sums[c] += thirds[i] * variance * effects[at + c]
-    series = (series + _dot(sums, 0, sums, 0, axes)) * (1 / 8)
+    series = (series + dot(sums, 0, sums, 0, axes)) * (1 / 8)
     damping = 1 / (1 + widest * (1 / _DAMPED))
     for c in range(axes):
         means[c] = -0.5 * damping * sums[c]
@@ -140,17 +153,17 @@ def laplace_error(x: Floats, n: int, state: State, level: Curve, fit: Whitened) 
     for _ in range(p):
         vaguest, most = -1, _VAGUE * WIDTH
         for at in range(0, n * axes, axes):
-            summed = total(_dot(effects, at, effects, at, p))
+            summed = total(dot(effects, at, effects, at, p))
             if summed > most:
                 vaguest, most = at, summed
         if vaguest < 0:
             break
-        inverse = 1 / sqrt(_dot(effects, vaguest, effects, vaguest, p) + 1e-100)
+        inverse = 1 / sqrt(dot(effects, vaguest, effects, vaguest, p) + 1e-100)
         for c in range(p):
             sums[c] = effects[vaguest + c] * inverse
         share, third = splat(1e-15), splat(0)
         for i in range(n):
-            effect = _dot(effects, i * axes, sums, 0, p)
+            effect = dot(effects, i * axes, sums, 0, p)
             share += weights[i] * effect * effect
             third += thirds[i] * effect * effect * effect
             for c in range(p):
@@ -159,4 +172,4 @@ def laplace_error(x: Floats, n: int, state: State, level: Curve, fit: Whitened) 
             single(1 / state.variance[0]), single(minimum(share, 1)), single(third)
         )
         result, series = result + exact, series - own
-    return result + series * damping
+    return result + series * damping, widest

@@ -1,13 +1,12 @@
 """Refit two groups' profiles where the user's covariates are more than a second-order matter.
 
 One vector of fits, with a lane for each point at that point's typical dispersion, shows how far off
-the curves are. Where they missed by much, that varies with the dispersion, so all are fitted first;
-and where no difference takes a wild dispersion, all are fitted exactly.
+the curves are. Where they missed by much, that varies with the dispersion, so all are fitted first.
 """
 
 import numpy as np
 
-from pybayseq.arrays import Bools, Floats, Ints, row_sums
+from pybayseq.arrays import Floats, Ints, row_sums
 from pybayseq.kernels.joint.difference import AT_ZERO, CENTRE, COARSE, MISS, SPREAD
 from pybayseq.kernels.joint.grids import SCALES
 from pybayseq.kernels.lanes import WIDTH
@@ -15,18 +14,19 @@ from pybayseq.methods.joint.data import Data
 
 _MENDED = 0.075  # rescaling mends a miss of 0.3 in a sharp profile, and 0.05 in a vague one
 _FAR_OFF = 0.6  # in the same units
-_WILD = 5.0  # a dispersion at which Laplace's error is uneven; less, as the curves miss by more
+_WILD = 2.0  # a dispersion at which Laplace's error is uneven; less, as the curves miss by more
+_VAGUE = 1.5  # and likewise a variance of a log mean, times that miss
 _COLUMNS = np.array([AT_ZERO, *range(1, WIDTH)])  # the first point is far out, so 0 takes its lane
 
 
 def refit(
     data: Data, nodes: Floats, log_priors: Floats, kept: Floats, guides: Floats, profiles: Floats
-) -> None:
+) -> Ints:
     """Correct the rows whose curves may be wrong and whose answer is in doubt.
 
     `kept` is the share of the difference's precision that the covariates leave, and `guides` are
     from `difference.profiles`. Points far out or far down hardly matter, and change as the nearest
-    fitted one does.
+    fitted one does. Returns the rows that are too wild or vague for that.
     """
     miss, spread = profiles[:, MISS], profiles[:, SPREAD]
     missed = miss * (spread + 0.25)
@@ -38,7 +38,7 @@ def refit(
     dispersions = np.exp(nodes[rows, guides[rows, WIDTH, 0].astype(int)])
     far_off, wild = missed[rows] > _FAR_OFF, dispersions * np.sqrt(1 + missed[rows]) > _WILD
     _draw_in(profiles, rows[far_off & (spread[rows] > 1)])
-    far_off |= wild
+    left, rows, far_off = rows[wild], rows[~wild], far_off[~wild]
 
     data, nodes, log_priors, old = data[rows], nodes[rows], log_priors[rows], profiles[rows, :WIDTH]
     points = profiles[rows, CENTRE, None] + profiles[rows, SPREAD, None] * COARSE
@@ -51,17 +51,16 @@ def refit(
 
     lanes, guessed = guides[rows[:, None], _COLUMNS].transpose(2, 0, 1)
     far = some, _ = np.nonzero(wanted & far_off[:, None])
-    new, lanes[far], typical = _fit_all(
-        data[some], nodes[some], log_priors[some], points[far], wild[some]
-    )
+    new, lanes[far], typical = _fit_all(data[some], nodes[some], log_priors[some], points[far])
     guessed[far] = typical - (new - old[far])
 
     chosen = np.arange(len(rows))[:, None], np.where(wanted, lanes, lanes[:, :1]).astype(int)
     offsets = points[:, None] * data.membership[:, None]
-    change = data.shifted(nodes[chosen], offsets)
+    change, _, variances = data.shifted(nodes[chosen], offsets)
     change += log_priors[chosen] - guessed
     profiles[rows, :WIDTH] += np.take_along_axis(change, nearest, axis=1)
     profiles[rows, AT_ZERO] += change[:, 0]
+    return np.append(left, rows[missed[rows] * variances[:, 0] > _VAGUE])
 
 
 def _draw_in(profiles: Floats, rows: Ints) -> None:
@@ -72,13 +71,10 @@ def _draw_in(profiles: Floats, rows: Ints) -> None:
 
 
 def _fit_all(
-    data: Data, nodes: Floats, log_priors: Floats, points: Floats, wild: Bools
+    data: Data, nodes: Floats, log_priors: Floats, points: Floats
 ) -> tuple[Floats, Ints, Floats]:
     """At one difference for each row: the log likelihood, and its guide's lane and value."""
-    data = data.with_cells(sizes=data.cells.sizes * np.exp(np.outer(points, data.membership)))
-    values = log_priors.copy()
-    values[~wild] += data[~wild].alike(nodes[~wild])
-    values[wild] += data[wild].shifted(nodes[wild])
+    values = log_priors + data.moved(points).alike(nodes)
     top = values.max(axis=1)
     terms = np.exp(values - top[:, None])
     sums = row_sums(terms)

@@ -5,12 +5,13 @@ from functools import cached_property
 
 import numpy as np
 
-from pybayseq.arrays import Bools, Floats, Ints, row_sums
+from pybayseq.arrays import Array, Bools, Floats, Ints, row_sums
 from pybayseq.kernels.joint.curves import SLOTS
 from pybayseq.kernels.joint.fitting import Cells
-from pybayseq.kernels.joint.latent import latent_likelihoods
+from pybayseq.kernels.joint.latent import Latent, latent_likelihoods
 from pybayseq.kernels.joint.newton import Covariates
 from pybayseq.kernels.joint.reduce import Reduced, reduce_rows
+from pybayseq.kernels.joint.sampling import points_for
 from pybayseq.kernels.lanes import WIDTH
 from pybayseq.methods.joint.structure import Structure
 from pybayseq.methods.rows import Rows
@@ -18,7 +19,7 @@ from pybayseq.model.design import Design
 
 _COVARIATE_SCALE = 3.0  # prior standard deviation of the covariates' effect on a log mean: wide
 _NO_COMPARISONS, _NO_TILTS = np.empty((0, 0), np.int64), np.empty((0, WIDTH))
-_NONE = np.empty((0, 0, WIDTH))
+_NONE, _NO_POINTS = np.empty((0, 0, WIDTH)), np.empty((0, 0, WIDTH), np.float32)
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,6 +72,12 @@ class Data:
 
     def with_cells(self, **arrays: Floats | Ints) -> Data:
         return replace(self, cells=self.cells._replace(**arrays))  # type: ignore[arg-type]
+
+    def moved(self, differences: Floats) -> Data:
+        """With each row's second group raised by so much, in logs."""
+        return self.with_cells(
+            sizes=self.cells.sizes * np.exp(np.outer(differences, self.membership))
+        )
 
     def guess_starts(self) -> None:
         """From the logs of the counts."""
@@ -142,23 +149,34 @@ class Data:
         sets = np.zeros_like(self.membership)
         return self.reduce(nodes, sets=sets, tilts=nodes).values
 
-    def shifted(self, nodes: Floats, offsets: Floats = _NONE) -> Floats:
-        """As `alike` but more exact, with rows x samples x 16 added to the log sizes."""
-        none = np.empty((0, 0), np.int64), nodes[:0]
-        return latent_likelihoods(self.cells, self.drifting, *none, nodes, offsets, _NONE)[0]
+    def shifted(self, nodes: Floats, offsets: Floats = _NONE, samples: int = 0) -> Latent:
+        """As `alike` but more exact, with rows x samples x 16 added to the log sizes.
 
-    def patterned(self, nodes: Floats, patterns: Ints, scales: Floats) -> tuple[Floats, Floats]:
-        """As `shifted`, with a pattern in each row and a scale in each lane; and the dips."""
-        return self._latent(nodes, patterns, scales, _NONE)
+        With `samples`, what Laplace's method misses is found from so many in each lane.
+        """
+        none = np.empty((0, 0), np.int64), nodes[:0]
+        points = self._points(samples, 0)
+        return latent_likelihoods(self.cells, self.drifting, *none, nodes, offsets, _NONE, points)
+
+    def patterned(self, nodes: Floats, patterns: Ints, scales: Floats, samples: int = 0) -> Latent:
+        """As `shifted`, with a pattern in each row and a scale in each lane."""
+        return self._latent(
+            nodes, patterns, scales, _NONE, self._points(samples, patterns.shape[1])
+        )
 
     def apart(self, nodes: Floats, places: Ints, scales: Floats) -> tuple[Floats, Floats]:
         """Laplace's log likelihoods with group j alone in set `places[j]`, and the posteriors."""
         out = np.empty((len(self), (len(places) + 1) * len(places), WIDTH))
-        return self._latent(nodes, np.tile(places, (len(self), 1)), scales, out)[0], out
+        return self._latent(
+            nodes, np.tile(places, (len(self), 1)), scales, out, _NO_POINTS
+        ).values, out
+
+    def _points(self, samples: int, sets: int) -> Array:
+        return points_for(samples, 1 + len(self.drifting.values) + sets) if samples else _NO_POINTS
 
     def _latent(
-        self, nodes: Floats, patterns: Ints, scales: Floats, posteriors: Floats
-    ) -> tuple[Floats, Floats]:
+        self, nodes: Floats, patterns: Ints, scales: Floats, posteriors: Floats, points: Array
+    ) -> Latent:
         """Each set's effect starts from its log rate, less the mean over the sets."""
         counts, sizes, _, starts = self.cells
         sets, shape = patterns.take(self.membership, axis=1), patterns.shape
@@ -171,7 +189,9 @@ class Data:
         logs = np.log(np.divide(reads + 0.5, depths, out=np.ones(shape), where=depths > 0))
         logs -= (row_sums(logs) / (patterns.max(axis=1) + 1))[:, None]
         cells = self.cells._replace(starts=np.hstack([starts, logs]))
-        return latent_likelihoods(cells, self.drifting, sets, scales, nodes, _NONE, posteriors)
+        return latent_likelihoods(
+            cells, self.drifting, sets, scales, nodes, _NONE, posteriors, points
+        )
 
 
 def _covariates(design: Design, directions: Floats, precisions: Floats) -> Covariates:

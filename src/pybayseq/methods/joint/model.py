@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from pybayseq.arrays import Array, Floats, Ints, row_sums
+from pybayseq.kernels.joint.dispersion import size_terms_at
 from pybayseq.kernels.joint.grids import LOG_DISPERSIONS, lagrange
 from pybayseq.kernels.lanes import WIDTH
 from pybayseq.kernels.pool import Pool
@@ -74,13 +75,24 @@ class Model:
         """As `nodes`, but placed for an integrand whose log is `tilts` at `LOG_DISPERSIONS`."""
         data = self.data[block]
         nodes, weights = self.prior.nodes(data, self.likelihoods[block] + tilts, copies)
-        places = np.interp(nodes, LOG_DISPERSIONS, np.arange(WIDTH))
-        weights -= np.einsum(
-            "ri,irl->rl",
-            tilts - tilts.max(axis=1, keepdims=True),
-            lagrange(places.ravel()).reshape(WIDTH, *nodes.shape),
-        )
+        weights -= _at_nodes(tilts, nodes)
         return data, nodes, weights - np.logaddexp.reduce(weights, axis=1, keepdims=True)
+
+    def wild_nodes(
+        self, rows: Ints, tilts: Floats | float = 0, alike: Floats | float = 1
+    ) -> tuple[Data, Floats, Floats]:
+        """As `tilted_nodes`, where no difference takes a dispersion far up the posterior's tail.
+
+        The nodes serve it too, as its rough probability `alike` deserves. Their weights are the
+        prior's, to add to `Latent.values`.
+        """
+        data, own = self.data[rows], self.likelihoods[rows] + tilts
+        logs, levels = dispersions.likelihoods_alike(data), data.abundance
+        gap = self.prior.evidence(own, levels) - self.prior.evidence(logs, levels)
+        logs = np.logaddexp(own, logs + (gap + np.log(alike + 1e-300))[:, None])
+        nodes, weights = self.prior.nodes(data, logs, 1)
+        weights += size_terms_at(data.cells.counts, data.cells.dropped, nodes)
+        return data, nodes, weights - _at_nodes(logs, nodes)
 
     def restrained(self, alike: float, block: slice = slice(None)) -> Floats:
         """Each row's prior weight of no difference, beside 1 - `alike` for a difference.
@@ -100,3 +112,10 @@ class Model:
 
     def __len__(self) -> int:
         return len(self.repeats)
+
+
+def _at_nodes(logs: Floats, nodes: Floats) -> Floats:
+    """Interpolate each row's values at `LOG_DISPERSIONS`."""
+    places, peaks = np.interp(nodes, LOG_DISPERSIONS, np.arange(WIDTH)), logs.max(axis=1)[:, None]
+    weights = lagrange(places.ravel()).reshape(WIDTH, *nodes.shape)
+    return np.asarray(np.einsum("ri,irl->rl", logs - peaks, weights) + peaks)

@@ -9,7 +9,7 @@ from pybayseq.kernels.joint import difference
 from pybayseq.kernels.joint.grids import COMPONENTS, MIXING, NORMALS, SHAPES
 from pybayseq.kernels.lanes import WIDTH
 from pybayseq.kernels.pool import Pool, block_size
-from pybayseq.methods.joint import adjusted
+from pybayseq.methods.joint import adjusted, wild
 from pybayseq.methods.joint.data import Data
 from pybayseq.methods.joint.model import Model
 
@@ -21,7 +21,7 @@ def pair_profiles(model: Model, pairs: list[tuple[int, int]], pool: Pool) -> tup
     """Rows x pairs x `difference.PROFILE`, and each row's posterior dispersion."""
     out = np.empty((len(model), len(pairs), difference.PROFILE))
     dispersions, chosen = np.empty(len(model)), np.array(pairs)
-    two = model.data.membership[-1] == 1
+    two, unmended = model.data.membership[-1] == 1, np.zeros(len(model), bool)
 
     def work(block: slice) -> None:
         data, nodes, weights = model.nodes(block)
@@ -34,10 +34,16 @@ def pair_profiles(model: Model, pairs: list[tuple[int, int]], pool: Pool) -> tup
         guides = np.empty((len(data) * (two and data.given > 0), WIDTH + 1, 2))
         difference.profiles(apart.curves, apart.kept, weights, chosen, anchors, guides, out[block])
         if len(guides):
-            adjusted.refit(data, nodes, weights - apart.values, kept, guides, out[block, 0])
+            left = adjusted.refit(data, nodes, weights - apart.values, kept, guides, out[block, 0])
+            unmended[block][left] = True
+
+    def remake(block: slice) -> None:
+        out[rows[block], 0] = wild.remade(model, rows[block], out[rows[block], 0])
 
     cost = 2 * model.data.cost + 1500 * len(pairs)
     pool.map("differences", work, len(model), block_size(cost))
+    rows = np.flatnonzero(unmended)
+    pool.map("vague differences", remake, len(rows), block_size(50 * model.data.cost))
     return out, dispersions
 
 

@@ -11,6 +11,9 @@ from pybayseq.kernels.lanes import WIDTH
 from pybayseq.methods.joint.data import Data
 
 _SPARSER = 6  # where the other parts hold all the probability, so many times fewer are sampled
+_VAGUE = 1.2  # a part's probability x its pattern's doubt x a variance; under it, errors are 0.006
+_WORTH_SAMPLING = 0.01  # a posterior probability
+_SAMPLES = 512  # a part then errs by under 1%
 
 
 def refitted(
@@ -24,39 +27,56 @@ def refitted(
 ) -> Floats:
     """`scores @ components` made exact for the parts whose probability is over the row's `worth`.
 
-    The other parts are all scaled by as much as an even sample of them turns out to be off.
-    `rows` is from `Model.nodes`.
+    The other parts are all scaled by as much as an even sample of them turns out to be off. Where
+    the answer hangs on a very vague fit, all that is done again by importance sampling. `rows`
+    come with their log dispersions, and those dispersions' log prior weights.
     """
-    plain, dipped = components.reshape(2, -1)
+    (data, nodes, log_priors), (plain, dipped) = rows, components.reshape(2, -1)
     rungs = np.flatnonzero(plain + dipped)
     bands = np.split(rungs, range(copies, len(rungs), copies))
     inside = np.array([np.isin(range(len(SCALES)), band) for band in bands])
+    band_lanes = np.array([np.resize(x, copies).repeat(WIDTH // copies) for x in bands])
+
+    def refit(chosen: Ints, parts: Floats, worth: Floats, samples: int) -> tuple[Floats, Floats]:
+        """Rows x patterns x bands: these rows' parts made exact, and their fits' variances."""
+        masses = _masses(parts, priors)
+        likely = masses > worth[:, None, None]
+        likely[:, 0, 1:] = False
+        stand_ins = _sample(masses * ~likely, worth)
+        fitted = likely | (stand_ins > 0)
+
+        row, pattern, band = np.nonzero(fitted)
+        row, lanes = chosen[row], band_lanes[band]
+        fits = data[row].patterned(nodes[row], patterns[pattern], SCALES[lanes], samples)
+        shares = (plain[lanes] + dipped[lanes] * fits.dips) * inside.sum(axis=1)[band, None]
+        shares[pattern == 0] = 1
+        values = fits.values + log_priors[row]
+        peaks, logs, variances = values.max(axis=1), np.full(parts.shape, -1e300), 0 * parts
+        shares *= np.exp(values - peaks[:, None])
+        logs[fitted] = peaks + np.log(sums := row_sums(shares))
+        variances[fitted] = row_sums(shares * fits.variances) / sums
+
+        new = np.exp(logs - logs.max(axis=(1, 2), keepdims=True))
+        # Where the other parts are too few to sample, they go by the likely ones.
+        say = np.where(stand_ins.any(axis=(1, 2), keepdims=True), stand_ins, masses * likely)
+        say /= parts + 1e-300
+        ratios = (say * new).sum(axis=(1, 2)) / (say * parts + 1e-300).sum(axis=(1, 2))
+        return np.where(fitted, new, parts * ratios[:, None, None]), variances
+
     parts = scores @ (np.tile(inside, 2) * components).T
     parts[:, 0] = scores[:, 0, :1] * (np.arange(len(bands)) == 0)  # no difference has no scale
+    parts, variances = refit(np.arange(len(parts)), parts, worth, 0)
+    masses = _masses(parts, priors)
+    stakes = masses * (1 - masses.sum(axis=2, keepdims=True)) * variances
+    if len(vague := np.flatnonzero(stakes.max(axis=(1, 2)) > _VAGUE)):
+        parts[vague], _ = refit(vague, parts[vague], np.full(len(vague), _WORTH_SAMPLING), _SAMPLES)
+    return np.asarray(parts.sum(axis=2))
+
+
+def _masses(parts: Floats, priors: Floats) -> Floats:
+    """Each part's posterior probability."""
     masses = parts * priors[:, None]
-    masses /= masses.sum(axis=(1, 2), keepdims=True)
-    likely = masses > worth[:, None, None]
-    likely[:, 0, 1:] = False
-    sampled = _sample(masses * ~likely, worth)
-    fitted = likely | (sampled > 0)
-
-    data, nodes, weights = rows
-    weights -= data.reduce(nodes, tilts=weights).values
-    row, pattern, band = np.nonzero(fitted)
-    lanes = np.array([np.resize(x, copies).repeat(WIDTH // copies) for x in bands])[band]
-    values, dips = data[row].patterned(nodes[row], patterns[pattern], SCALES[lanes])
-    shares = (plain[lanes] + dipped[lanes] * dips) * inside.sum(axis=1)[band, None]
-    shares[pattern == 0] = 1
-    values += weights[row]
-    peaks, logs = values.max(axis=1), np.full(parts.shape, -1e300)
-    logs[fitted] = peaks + np.log(row_sums(np.exp(values - peaks[:, None]) * shares))
-
-    new = np.exp(logs - logs.max(axis=(1, 2), keepdims=True))
-    # Where the other parts are too few to sample, they go by the likely ones.
-    say = np.where(sampled.any(axis=(1, 2), keepdims=True), sampled, masses * likely)
-    say /= parts + 1e-300
-    ratios = (say * new).sum(axis=(1, 2)) / (say * parts + 1e-300).sum(axis=(1, 2))
-    return np.asarray(np.where(fitted, new, parts * ratios[:, None, None]).sum(axis=2))
+    return np.asarray(masses / masses.sum(axis=(1, 2), keepdims=True))
 
 
 def _sample(masses: Floats, worth: Floats) -> Floats:

@@ -75,19 +75,22 @@ class Scorer:
 
     def mix(self, block: slice, scores: Floats, components: Floats, priors: Floats) -> Floats:
         """Rows x patterns of likelihood, from `score`. The patterns' `priors` may be rough."""
-        values = scores @ components
-        wild = self._wild(block, values, priors)
+        values, rows = scores @ components, np.arange(*block.indices(len(self._model)))
+        alike = values[:, 0] * priors[0] / (values @ priors + 1e-300)
+        wild = self._wild(block, alike)
         rough = self._rough(block, values, scores, components, priors) & ~wild
         skewed = self.levels[block, :, 1].max(axis=1) > _SKEWED
         worth = np.full(len(values), _WORTH_A_FIT)
         if len(self._patterns) > _FEW:
             worth *= np.where(skewed, 0.5 if self._model.data.given else 1, 4)
-        worth[wild] = -1
-        for chosen, copies in (rough, 2), (wild, 1):
-            if chosen.any():
-                rows = np.flatnonzero(chosen) + (block.start or 0)
-                plan = self._patterns, components, priors, worth[chosen], copies
-                values[chosen] = refitted(self._nodes(rows, copies), scores[chosen], *plan)
+        worth[wild], plan = -1, (self._patterns, components, priors)
+        if rough.any():
+            nodes = self._refit_nodes(rows[rough])
+            values[rough] = refitted(nodes, scores[rough], *plan, worth[rough], 2)
+        if wild.any():
+            tilts = self._tilts[rows[wild]] if len(self._tilts) else 0
+            nodes = self._model.wild_nodes(rows[wild], tilts, alike[wild])
+            values[wild] = refitted(nodes, scores[wild], *plan, worth[wild], 1)
         return values
 
     def _find_tilts(self, block: slice) -> None:
@@ -101,15 +104,18 @@ class Scorer:
             return self._model.tilted_nodes(rows, copies, self._tilts[rows])
         return self._model.nodes(rows, copies)
 
-    def _wild(self, block: slice, values: Floats, priors: Floats) -> Bools:
+    def _refit_nodes(self, rows: Ints) -> tuple[Data, Floats, Floats]:
+        data, nodes, weights = self._nodes(rows, 2)
+        return data, nodes, weights - data.reduce(nodes, tilts=weights).values
+
+    def _wild(self, block: slice, alike: Floats) -> Bools:
         """The rows whose groups are far apart, and yet may be alike at a wild dispersion.
 
         Covariates can explain much of such a gap, which the one fit hardly sees.
         """
         if len(self._patterns) > _FEW:
-            return np.zeros(len(values), bool)
-        gaps = np.ptp(self.levels[block, :, 0], axis=1)
-        in_doubt = values[:, 0] * priors[0] > 1e-5 * (values @ priors)
+            return np.zeros(len(alike), bool)
+        gaps, in_doubt = np.ptp(self.levels[block, :, 0], axis=1), alike > 1e-5
         if self._model.data.given > 0:
             return np.asarray((gaps > _VERY_FAR) | ((gaps > _FAR) & in_doubt))
         return np.asarray((gaps > _VERY_FAR) & in_doubt)

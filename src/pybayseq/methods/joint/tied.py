@@ -24,7 +24,7 @@ def refits(
     """For each of `rows`, a pattern's log likelihoods at two scales, from a fit of its own."""
     if not len(rows):
         return np.empty((0, 2))
-    values, _ = data[rows].patterned(nodes[rows], patterns, LANE_SCALES[fits])
+    values = data[rows].patterned(nodes[rows], patterns, LANE_SCALES[fits]).values
     halves = (values + log_priors[rows]).reshape(-1, 2, WIDTH // 2)
     return np.asarray(np.logaddexp.reduce(halves, axis=2))
 
