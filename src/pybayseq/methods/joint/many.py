@@ -14,6 +14,9 @@ from pybayseq.model.posteriors import Posteriors
 DOUBT = 0.05  # the greatest probability that a statement of order is wrong
 _MANY = 5  # so many groups leave little doubt of a dispersion, and 8 nodes for it are enough
 
+FAR = 3.5
+"""A gap between two groups' log rates that a wild dispersion might explain: thirtyfold."""
+
 
 @dataclass(frozen=True, eq=False)
 class PatternFit:

@@ -17,6 +17,9 @@ from pybayseq.methods.joint.structure import Structure
 from pybayseq.methods.rows import Rows
 from pybayseq.model.design import Design
 
+type Fittable = tuple[Data, Floats, Floats]
+"""Rows, their log dispersions, and log prior weights to add to `Latent.values` at those."""
+
 
 @dataclass(frozen=True, eq=False)
 class Model:
@@ -78,18 +81,18 @@ class Model:
         weights -= _at_nodes(tilts, nodes)
         return data, nodes, weights - np.logaddexp.reduce(weights, axis=1, keepdims=True)
 
-    def wild_nodes(
-        self, rows: Ints, tilts: Floats | float = 0, alike: Floats | float = 1
-    ) -> tuple[Data, Floats, Floats]:
-        """As `tilted_nodes`, where no difference takes a dispersion far up the posterior's tail.
-
-        The nodes serve it too, as its rough probability `alike` deserves. Their weights are the
-        prior's, to add to `Latent.values`.
-        """
-        data, own = self.data[rows], self.likelihoods[rows] + tilts
+    def tilts_for_alike(
+        self, block: slice | Ints, tilts: Floats | float = 0, odds: Floats | float = 1
+    ) -> Floats:
+        """`tilts` that also serve no difference, at these rough odds, however far up the tail."""
+        data, own = self.data[block], self.likelihoods[block] + tilts
         logs, levels = dispersions.likelihoods_alike(data), data.abundance
         gap = self.prior.evidence(own, levels) - self.prior.evidence(logs, levels)
-        logs = np.logaddexp(own, logs + (gap + np.log(alike + 1e-300))[:, None])
+        return np.asarray(tilts + np.logaddexp(0, logs - own + (gap + np.log(odds))[:, None]))
+
+    def refit_nodes(self, rows: Ints, tilts: Floats) -> Fittable:
+        """Placed as by `tilted_nodes`, 16 to a row, with weights free of interpolation's error."""
+        data, logs = self.data[rows], self.likelihoods[rows] + tilts
         nodes, weights = self.prior.nodes(data, logs, 1)
         weights += size_terms_at(data.cells.counts, data.cells.dropped, nodes)
         return data, nodes, weights - _at_nodes(logs, nodes)

@@ -8,16 +8,18 @@ import numpy as np
 from pybayseq.arrays import Floats, Ints, row_sums
 from pybayseq.kernels.joint.grids import SCALES
 from pybayseq.kernels.lanes import WIDTH
-from pybayseq.methods.joint.data import Data
+from pybayseq.methods.joint.model import Fittable
 
 _SPARSER = 6  # where the other parts hold all the probability, so many times fewer are sampled
+_MOVED = 0.01  # if refits move a probability this far, the other parts cannot be trusted either
+_LEAST = 1e-4  # a part's probability
 _VAGUE = 1.2  # a part's probability x its pattern's doubt x a variance; under it, errors are 0.006
 _WORTH_SAMPLING = 0.01  # a posterior probability
 _SAMPLES = 512  # a part then errs by under 1%
 
 
 def refitted(
-    rows: tuple[Data, Floats, Floats],
+    rows: Fittable,
     scores: Floats,
     patterns: Ints,
     components: Floats,
@@ -27,9 +29,9 @@ def refitted(
 ) -> Floats:
     """`scores @ components` made exact for the parts whose probability is over the row's `worth`.
 
-    The other parts are all scaled by as much as an even sample of them turns out to be off. Where
-    the answer hangs on a very vague fit, all that is done again by importance sampling. `rows`
-    come with their log dispersions, and those dispersions' log prior weights.
+    The other parts are all scaled by as much as an even sample of them turns out to be off. That is
+    repeated with more parts while it changes the answer, and by importance sampling if the answer
+    hangs on a very vague fit.
     """
     (data, nodes, log_priors), (plain, dipped) = rows, components.reshape(2, -1)
     rungs = np.flatnonzero(plain + dipped)
@@ -65,7 +67,12 @@ def refitted(
 
     parts = scores @ (np.tile(inside, 2) * components).T
     parts[:, 0] = scores[:, 0, :1] * (np.arange(len(bands)) == 0)  # no difference has no scale
-    parts, variances = refit(np.arange(len(parts)), parts, worth, 0)
+    chosen, variances = np.arange(len(parts)), np.empty_like(parts)
+    while len(chosen):
+        old = _masses(parts[chosen], priors).sum(axis=2)
+        parts[chosen], variances[chosen] = refit(chosen, parts[chosen], worth[chosen], 0)
+        moves = np.abs(_masses(parts[chosen], priors).sum(axis=2) - old).max(axis=1)
+        chosen, worth = chosen[(moves > _MOVED) & (worth[chosen] > _LEAST)], worth / 10
     masses = _masses(parts, priors)
     stakes = masses * (1 - masses.sum(axis=2, keepdims=True)) * variances
     if len(vague := np.flatnonzero(stakes.max(axis=(1, 2)) > _VAGUE)):

@@ -7,14 +7,14 @@ from itertools import combinations
 
 import numpy as np
 
-from pybayseq.arrays import Array, Bools, Floats, Ints
+from pybayseq.arrays import Array, Bools, Floats, Ints, row_sums
 from pybayseq.kernels.joint.grids import COMPONENTS, LOG_DISPERSIONS, MOST_DIPPED, SCALES
 from pybayseq.kernels.joint.listed import Listing, greatest_masses, pattern_likelihoods
 from pybayseq.kernels.joint.sets import Sets
 from pybayseq.kernels.joint.tree import tied_likelihoods
 from pybayseq.kernels.lanes import WIDTH
 from pybayseq.methods.joint.data import Data
-from pybayseq.methods.joint.many import build_sets, levels_of
+from pybayseq.methods.joint.many import FAR, build_sets, levels_of
 from pybayseq.methods.joint.model import Model
 from pybayseq.methods.joint.refits import refitted
 from pybayseq.methods.joint.tied import anchor, fits_of
@@ -25,10 +25,11 @@ _MANY = 7  # groups; past that, the one fit's small errors in faint groups add u
 _SURE = 0.99  # a pattern's probability
 _FAINT = 0.4  # the variance of the log rate of a group with two reads
 _SKEWED = 0.1  # and with ten
+_SCATTERED = 8  # reads
+_UNSURE = 0.1  # a probability's variance x a log rate's; under it, errors are up to 0.007
 _WORTH_A_FIT = 0.005  # a posterior probability
 _MENDED = 0.012  # a miss, in probability; sharing it out leaves about a quarter, and at worst most
 _TANGLED = 3e-4  # under this, real rows of 3 to 6 groups hardly ever err by 0.01
-_FAR, _VERY_FAR = 3.5, 7.0  # between two groups' log rates: thirtyfold and a thousandfold
 
 
 class Scorer:
@@ -84,13 +85,17 @@ class Scorer:
         if len(self._patterns) > _FEW:
             worth *= np.where(skewed, 0.5 if self._model.data.given else 1, 4)
         worth[wild], plan = -1, (self._patterns, components, priors)
+        if self._sets.groups > _MANY:  # then even a likely pattern may move the dispersion far
+            wild, rough, alike = wild | rough, np.zeros_like(rough), np.where(wild, alike, 1)
         if rough.any():
-            nodes = self._refit_nodes(rows[rough])
-            values[rough] = refitted(nodes, scores[rough], *plan, worth[rough], 2)
+            data, nodes, weights = self._nodes(rows[rough], 2)
+            fittable = data, nodes, weights - data.reduce(nodes, tilts=weights).values
+            values[rough] = refitted(fittable, scores[rough], *plan, worth[rough], 2)
         if wild.any():
             tilts = self._tilts[rows[wild]] if len(self._tilts) else 0
-            nodes = self._model.wild_nodes(rows[wild], tilts, alike[wild])
-            values[wild] = refitted(nodes, scores[wild], *plan, worth[wild], 1)
+            tilts = self._model.tilts_for_alike(rows[wild], tilts, alike[wild] + 1e-300)
+            fittable = self._model.refit_nodes(rows[wild], tilts)
+            values[wild] = refitted(fittable, scores[wild], *plan, worth[wild], 1)
         return values
 
     def _find_tilts(self, block: slice) -> None:
@@ -98,15 +103,13 @@ class Scorer:
         data = self._model.data[block]
         apart = data.reduce(np.tile(LOG_DISPERSIONS, (len(data), 1)), comparisons=self._everyone)
         greatest_masses(apart, self._sets, self._listing, self._tilts[block])
+        if not data.balanced:  # the curves may then be far off for no difference
+            self._tilts[block] = self._model.tilts_for_alike(block, self._tilts[block])
 
     def _nodes(self, rows: slice | Ints, copies: int) -> tuple[Data, Floats, Floats]:
         if len(self._tilts):
             return self._model.tilted_nodes(rows, copies, self._tilts[rows])
         return self._model.nodes(rows, copies)
-
-    def _refit_nodes(self, rows: Ints) -> tuple[Data, Floats, Floats]:
-        data, nodes, weights = self._nodes(rows, 2)
-        return data, nodes, weights - data.reduce(nodes, tilts=weights).values
 
     def _wild(self, block: slice, alike: Floats) -> Bools:
         """The rows whose groups are far apart, and yet may be alike at a wild dispersion.
@@ -117,8 +120,8 @@ class Scorer:
             return np.zeros(len(alike), bool)
         gaps, in_doubt = np.ptp(self.levels[block, :, 0], axis=1), alike > 1e-5
         if self._model.data.given > 0:
-            return np.asarray((gaps > _VERY_FAR) | ((gaps > _FAR) & in_doubt))
-        return np.asarray((gaps > _VERY_FAR) & in_doubt)
+            return np.asarray((gaps > 2 * FAR) | ((gaps > FAR) & in_doubt))
+        return np.asarray((gaps > 2 * FAR) & in_doubt)
 
     def _rough(
         self, block: slice, values: Floats, scores: Floats, components: Floats, priors: Floats
@@ -126,26 +129,31 @@ class Scorer:
         """The rows whose scores need more than one fit.
 
         With the user's covariates that is all, unless they are balanced and the patterns many.
-        Otherwise it is four kinds of row. In one, the curves missed no difference by enough to
-        matter. In the next they missed it too, the pattern is in doubt, and covariates take much of
-        the precision. The last two have a faint group: with few patterns, they rest on wide dips;
-        with many groups and the user's covariates, their pattern is in doubt.
         """
-        data, few = self._model.data, len(self._patterns) <= _FEW
+        data, few = self._model.data[block], len(self._patterns) <= _FEW
         if data.given > 0 and (few or not data.balanced):
             return np.ones(len(scores), bool)
         wholes, misses = values @ priors, self._misses[block]
         alike, best = values[:, 0] * priors[0] / wholes, (values * priors).max(axis=1) / wholes
-        variances = self.levels[block, :, 1].max(axis=1)
-        missed = misses * alike * (1 - alike) > _MENDED
-        doubt = np.maximum(best * (1 - best) * variances**0.5, alike * (1 - alike) * variances**2)
-        tangle = misses * doubt * self._lost[block] ** 3
-        tangled = tangle > _TANGLED * (1 if few else 2)  # many patterns cost more to refit
-        dipped = few & (variances > _FAINT)
-        masses = priors[1:] @ scores[dipped, 1:] * components
-        dipped[dipped] = masses[:, len(SCALES) + 1 :].sum(axis=1) > wholes[dipped] / 2
-        faint = (variances > _FAINT) & (best < _SURE) & (data.given > 0)
-        return np.asarray(missed | tangled | dipped | (faint & (self._sets.groups > _MANY)))
+        if_alike, if_best = alike * (1 - alike), best * (1 - best)
+        variances = np.sort(self.levels[block, :, 1])
+        most, middle = variances[:, -1], variances[:, variances.shape[1] // 2]
+
+        # The curves missed no difference by enough to matter, or covariates take much precision.
+        tangle = (
+            misses * np.maximum(if_best * most**0.5, if_alike * most**2) * self._lost[block] ** 3
+        )
+        rough = (misses * if_alike > _MENDED) | (tangle > _TANGLED * (1 if few else 2))
+        if few:  # a faint group, with wide dips or with reads that a large dispersion scatters
+            faint = most > _FAINT
+            masses = priors[1:] @ scores[faint, 1:] * components
+            rough[faint] |= masses[:, len(SCALES) + 1 :].sum(axis=1) > wholes[faint] / 2
+            rough |= (middle > _FAINT) & (row_sums(data.cells.counts) >= _SCATTERED)
+        if data.given > 0:  # the batches' effects are then not quite Normal
+            rough |= (if_alike * middle > _UNSURE / 5) | (if_best * most > _UNSURE)
+        if self._sets.groups > _MANY:
+            rough |= (best < _SURE) & ((most > _SKEWED) | (len(data.covariates.values) > 0))
+        return np.asarray(rough)
 
 
 def _arrange(patterns: Ints) -> tuple[Sets, Listing]:

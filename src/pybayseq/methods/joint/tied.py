@@ -8,6 +8,7 @@ from pybayseq.kernels.joint.survey import Prefixes
 from pybayseq.kernels.joint.tree import LANE_SCALES, RUNGS, Fits
 from pybayseq.kernels.lanes import WIDTH
 from pybayseq.methods.joint.data import Data
+from pybayseq.methods.joint.model import Fittable
 
 
 def fits_of(data: Data, nodes: Floats, log_priors: Floats, places: Ints) -> Fits:
@@ -29,13 +30,22 @@ def refits(
     return np.asarray(np.logaddexp.reduce(halves, axis=2))
 
 
-def alike_of(data: Data, nodes: Floats, log_priors: Floats) -> Floats:
-    """As `refits`, for no difference."""
-    rows, none = np.arange(len(data)), np.zeros((len(data), len(data.drift)), np.int64)
-    return refits(data, nodes, log_priors, rows, 0 * rows, none)[:, 0]
+def finer_refits(
+    rough: Fittable, fine: Fittable, places: Ints, rows: Ints, fits: Ints, patterns: Ints
+) -> Floats:
+    """`refits` at the 16 dispersions of `fine`, for the rows whose place in it is not -1."""
+    out, some = np.empty((len(rows), 2)), places[rows] >= 0
+    out[~some] = refits(*rough, rows[~some], fits[~some], patterns[~some])
+    (data, nodes, log_priors), which = fine, (places[rows[some]], fits[some], patterns[some])
+    halves = [
+        refits(data, np.tile(nodes[:, i::2], 2), np.tile(log_priors[:, i::2], 2), *which)
+        for i in range(2)
+    ]
+    out[some] = np.logaddexp(*halves)
+    return out
 
 
-def anchor(rows: tuple[Data, Floats, Floats], patterns: Ints, scores: Floats) -> None:
+def anchor(rows: Fittable, patterns: Ints, scores: Floats) -> None:
     """Correct each scale of `tied_likelihoods` by a refit of its likeliest pattern.
 
     The Normal is a little off in each faint group, and over many groups that adds up to an error
@@ -45,7 +55,9 @@ def anchor(rows: tuple[Data, Floats, Floats], patterns: Ints, scores: Floats) ->
     chosen = 1 + scores[:, 1:, RUNGS[[0, 1, 1]]].sum(axis=3).argmax(axis=1).ravel()
     row, fit = np.divmod(np.arange(len(chosen)), len(RUNGS))
     logs = refits(*rows, row, fit, patterns[chosen]).reshape(len(scores), -1)
-    logs = np.column_stack([alike_of(*rows), logs[:, : len(SCALES)]])
+    every = np.arange(len(scores))
+    alike = refits(*rows, every, 0 * every, patterns[0 * every])[:, 0]
+    logs = np.column_stack([alike, logs[:, : len(SCALES)]])
     exact = np.exp(logs - logs.max(axis=1, keepdims=True))
     rough = scores[row[:, None], chosen[:, None], RUNGS[fit]].reshape(len(scores), -1)
     scores[:, 0] = exact[:, :1]

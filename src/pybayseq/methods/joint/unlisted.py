@@ -7,6 +7,7 @@ sets: by Ewens's distribution or, for runs, by an equal chance of a change at ea
 
 import math
 from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from itertools import combinations
 
 import numpy as np
@@ -21,11 +22,10 @@ from pybayseq.kernels.joint.tree import RUNGS
 from pybayseq.kernels.lanes import WIDTH
 from pybayseq.kernels.pool import Pool
 from pybayseq.kernels.rows import distinct_rows
-from pybayseq.methods.joint.data import Data
-from pybayseq.methods.joint.many import PatternFit, build_sets, levels_of, ranks_of
+from pybayseq.methods.joint.many import FAR, PatternFit, build_sets, levels_of, ranks_of
 from pybayseq.methods.joint.mending import draws_for, mend
-from pybayseq.methods.joint.model import Model
-from pybayseq.methods.joint.tied import alike_of, fits_of, prefixes_of, refits
+from pybayseq.methods.joint.model import Fittable, Model
+from pybayseq.methods.joint.tied import finer_refits, fits_of, prefixes_of, refits
 from pybayseq.methods.joint.weights import learn_weights
 from pybayseq.model.posteriors import Posteriors
 
@@ -118,16 +118,34 @@ class _Lattice:
                 fitted = data[rows], nodes[rows], priors[rows] - apart.values[rows]
                 part, draws = Sums._make(x[rows] for x in out), draws_for(len(rows), k)
                 survey(fits_of(*fitted, self.turns.argsort()), prefixes, _VISITS / k, part, draws)
-                self._mend(fitted, weights, mixture, part, draws)
+                refit = partial(refits, *fitted)
+                if mixture is not None:
+                    masses, first = part.totals * mixture, block.start or 0
+                    refit = self._refitter(first + rows, fitted, levels[rows], masses)
+                self._mend(refit, weights, mixture, part, draws)
                 for whole, values in zip(out, part, strict=True):
                     whole[rows] = values
             return levels, out
 
         return sums
 
+    def _refitter(
+        self, rows: Ints, rough: Fittable, levels: Floats, masses: Floats
+    ) -> partial[Floats]:
+        """`refits` for these rows, whose probabilities at each scale go as `masses`.
+
+        Eight dispersions are too few where the likely patterns move them far: if no difference is
+        in doubt, or two groups are far apart.
+        """
+        alike = masses[:, 0] / (masses.sum(axis=1) + 1e-300) + 1e-300
+        moved = (np.minimum(alike, 1 - alike) > 1 - _SURE) | (np.ptp(levels[..., 0], axis=1) > FAR)
+        tilts = self.model.tilts_for_alike(rows[moved], odds=alike[moved])
+        fine = self.model.refit_nodes(rows[moved], tilts)
+        return partial(finer_refits, rough, fine, np.where(moved, moved.cumsum() - 1, -1))
+
     def _mend(
         self,
-        rows: tuple[Data, Floats, Floats],
+        refit: Callable[[Ints, Ints, Ints], Floats],
         weights: Floats,
         mixture: Floats | None,
         sums: Sums,
@@ -137,9 +155,10 @@ class _Lattice:
 
         def exact(row: Ints, fit: Ints, sets: Ints) -> Floats:
             priors = log_weights[sets[:, :, None], RUNGS[fit, None]].sum(axis=1)
-            return np.asarray(refits(*rows, row, fit, _patterns(sets, self.inside)) + priors)
+            return np.asarray(refit(row, fit, _patterns(sets, self.inside)) + priors)
 
-        mend(sums, draws, exact, alike_of(*rows), mixture)
+        none = np.zeros((len(sums.totals), self.sets.groups), np.int64)
+        mend(sums, draws, exact, refit(np.arange(len(none)), none[:, 0], none)[:, 0], mixture)
 
     def learn(self, pool: Pool) -> tuple[Floats, Floats, float]:
         """Sets x scales of weights; the prior probability of each scale, and of no difference."""
