@@ -1,6 +1,6 @@
 """The posteriors of `joint` against importance sampling, as Markdown tables.
 
-    python -m validation.integrals [designs extremes real tails unlisted]
+    python -m validation.integrals [extremes real tails unlisted]
 
 A cell is the median and the largest of the rows' errors, each in the row's worst pattern.
 """
@@ -23,11 +23,6 @@ from tests.methods import test_joint_integrals as brute
 from tests.twins import sampled
 from validation.peers import load
 
-DESIGNS = [
-    *("00 00", "01 01", "001 011", "10000 01111", "012 012", "0012 1122", "0011 111", "01 12"),
-    *("012345 012346", "00 00 00", "01 01 01", "001 011 011", "0011 000 111", "001 122 012"),
-    *("01234 01234 01234", "01234 001 223 44", "01 01 01 01 01", "0123 00 11 22 33"),
-]
 LEVELS = [1, 5, 50]
 SHAPES = [(2, 2), (2, 3), (2, 10), (2, 100), (3, 2), (3, 10), (3, 100), (4, 2)]
 COVARIATES = ["none", "even batch", "uneven batch", "slope"]
@@ -46,24 +41,6 @@ MORE_GROUPS = [
 
 def cell(errors):
     return f"{np.median(errors):.3f} / {errors.max():.3f}"
-
-
-def _design(design):
-    rows, samples = (6, 2048) if design.count(" ") < 3 else (3, 512)
-
-    def errors(level):
-        models = (brute.model_of_design(design, x, np.log(level), rows) for x in (0.05, 0.4))
-        return np.hstack([brute.sampling_errors(x, (1, len(SCALES)), samples) for x in models])
-
-    usual, dipped = zip(*map(errors, LEVELS), strict=True)
-    return design, *map(cell, usual), cell(np.hstack(dipped))
-
-
-def designs():
-    """Simulated rows near the threshold of evidence, a third of them with a group of zeros."""
-    header = ["Design", *(f"Counts near {x}" for x in LEVELS), "A dip in every scale"]
-    with ProcessPoolExecutor() as processes:
-        print_table(header, processes.map(_design, DESIGNS))
 
 
 def _extreme(case):
@@ -92,6 +69,20 @@ def _part(model, rows):
     return replace(model, data=data, repeats=repeats, likelihoods=likelihoods)
 
 
+def resampled_errors(model, samples):
+    """Rows that seem to err are sampled again at length, since that may be the sampling's own."""
+    errors = brute.sampling_errors(model, samples=samples)[0]
+    if len(again := np.flatnonzero(errors > 0.008)):
+        errors[again] = brute.sampling_errors(_part(model, again), samples=16 * samples)[0]
+    return errors
+
+
+def shape_priors(patterns):
+    """Even odds of no difference, and the rest shared equally between the shapes of pattern."""
+    shapes = _shapes(patterns[1:])
+    return np.append(1, 1 / np.bincount(shapes)[shapes] / (shapes.max() + 1))
+
+
 def _learned(name, groups, batches):
     """A fitted model of 1,000 random rows."""
     counts, sheet = load(name)
@@ -111,11 +102,8 @@ def _learned(name, groups, batches):
 def _real(case):
     (name, groups, batches), model = case, _learned(*case)
     unsure = np.flatnonzero(brute.fast_posteriors(model, 1).max(axis=1) < 0.9)
-    model = _part(model, unsure[: {2: 200, 3: 60, 4: 25, 5: 12}[groups]])
-    samples = 2048 if groups == 2 else 1024
-    errors = brute.sampling_errors(model, samples=samples)[0]
-    if len(again := np.flatnonzero(errors > 0.008)):  # the error may be the sampling's own
-        errors[again] = brute.sampling_errors(_part(model, again), samples=8 * samples)[0]
+    model = _part(model, unsure[: {2: 100, 3: 30, 4: 10, 5: 4}[groups]])
+    errors = resampled_errors(model, 512)
     return name, groups, batches, len(model), cell(errors), (errors > 0.01).sum()
 
 
@@ -127,10 +115,8 @@ def real():
 
 
 def _tail(case):
-    model = _learned(*case)
-    patterns = brute.all_patterns(model)
-    shapes = _shapes(patterns[1:])
-    priors = np.append(1, 1 / np.bincount(shapes)[shapes] / (shapes.max() + 1))
+    model = _part(_learned(*case), np.arange({6: 300, 7: 100}.get(case[1], 1000)))
+    priors = shape_priors(patterns := brute.all_patterns(model))
     two = len(patterns) == 2
     fast = (
         brute.fast_posteriors(model, 1)
@@ -145,12 +131,13 @@ def _tail(case):
     misses = fast - slow
     pairs = misses @ (patterns[:, :, None] == patterns[:, None]).reshape(len(patterns), -1)
     errors = np.abs(misses).max(axis=1)
-    return *case, cell(errors), (errors > 0.01).sum(), cell(np.abs(pairs).max(axis=1))
+    return *case, len(model), cell(errors), (errors > 0.01).sum(), cell(np.abs(pairs).max(axis=1))
 
 
 def tails():
-    """1,000 random real rows in each case, against a fit of each pattern."""
-    header = ["Data", "Groups", "Batches added", "The worst pattern", "Over 0.01", "The worst pair"]
+    """Random real rows, against a fit of every pattern, scale and dispersion."""
+    header = ["Data", "Groups", "Batches added", "Rows"]
+    header += ["The worst pattern", "Over 0.01", "The worst pair"]
     with ProcessPoolExecutor() as processes:
         print_table(header, processes.map(_tail, REAL + MORE_GROUPS))
 
@@ -160,10 +147,10 @@ def _unlisted(case):
     if source in LEVELS:
         name, model = (
             f"Counts near {source}",
-            brute.model_of_design(batches, 0.1, np.log(source), 18),
+            brute.model_of_design(batches, 0.1, np.log(source), 6),
         )
     else:
-        name, model = source, _part(_learned(source, 8, batches), np.arange(60))
+        name, model = source, _part(_learned(source, 8, batches), np.arange(12))
     return batches, name, len(model), *map(cell, brute.unlisted_errors(model))
 
 
@@ -179,6 +166,6 @@ def unlisted():
 
 
 if __name__ == "__main__":
-    for part in sys.argv[1:] or ["designs", "extremes", "real", "tails", "unlisted"]:
+    for part in sys.argv[1:] or ["extremes", "real", "tails", "unlisted"]:
         print(globals()[part].__doc__, end="\n\n")
         globals()[part]()

@@ -12,15 +12,14 @@ from pybayseq.methods.joint import dispersions, pairs, scoring, unlisted
 from pybayseq.methods.joint.data import Data
 from pybayseq.methods.joint.dispersions import GRID, DispersionPrior
 from pybayseq.methods.joint.model import Model
-from pybayseq.methods.joint.refits import refitted
 from pybayseq.methods.joint.scoring import Scorer
 from pybayseq.methods.joint.structure import Structure
 from pybayseq.methods.rows import Rows
 from pybayseq.model.design import Design
 from pybayseq.model.families import partitions
 from tests import datasets
+from tests.twins import gridded, sampled
 from tests.twins import joint as twin
-from tests.twins import sampled
 
 SIZES_OF_EFFECTS = np.array([2, 4, 4, 2, 1]) / 13
 MIXTURE = np.append(1, SIZES_OF_EFFECTS)
@@ -63,6 +62,20 @@ def redesigned(model, structure, covariates=None):
     design = Design(tuple(map(str, set(groups))), 0, groups, x)
     data = Data.of(Rows(cells.counts, cells.sizes, model.repeats, model.kind), design, structure)
     return replace(model, data=data, likelihoods=dispersions.likelihoods(data, Pool()))
+
+
+def smooth_prior(model, median, spread=0.7):
+    """As learned priors are, with no dispersion ruled out."""
+    model.prior.weights[:] = np.exp(-0.5 * ((GRID - np.log(median)) / spread) ** 2) + 1e-5
+
+
+def model_of_counts(counts, replicates, covariates, median, spread):
+    model, _ = make_model(list(replicates), median, 5.0, rows=1)
+    model.prior.weights[:] = np.exp(-0.5 * ((GRID - np.log(median)) / spread) ** 2) + 1e-40
+    data = model.data.with_cells(counts=np.array(counts, float))
+    model = replace(model, data=data, repeats=np.ones(len(data)), kind=np.arange(len(data)))
+    structure = Structure.of_sizes(np.zeros(sum(replicates)), len(replicates))
+    return redesigned(model, structure, covariates.astype(float))
 
 
 def two_group_posteriors(model, weights, levels, **covariate):
@@ -158,6 +171,12 @@ def split_sizes(dips):
 
 def all_patterns(model):
     return np.array(list(partitions(model.data.membership.max() + 1)))
+
+
+def one_against_the_rest(k):
+    patterns = np.eye(k + 1, k, -1, dtype=int)
+    patterns[1] = 1 - patterns[1]
+    return patterns
 
 
 def listed_posteriors(model, patterns, dips=0, priors=1):
@@ -322,11 +341,23 @@ def extreme_model(groups, samples, covariate, median, levels):
     counts = datasets.draw(rng, means, median).astype(float)
     counts[1::3, :samples] = counts[2::3, :samples] = 0
     counts[2::3, 0] = 2
-    counts = counts[counts.any(axis=1)]
-    model.prior.weights[:] = np.exp(-0.5 * (GRID - np.log(median)) ** 2)
-    rows = {"repeats": np.ones(len(counts)), "kind": np.arange(len(counts))}
-    model = replace(model, data=model.data.with_cells(counts=counts), **rows)
-    return redesigned(model, Structure.of_sizes(np.zeros(len(group)), groups), x.astype(float))
+    return model_of_counts(counts[counts.any(axis=1)], [samples] * groups, x, median, 1)
+
+
+@pytest.mark.parametrize(
+    ("design", "counts", "median", "spread"),
+    [
+        ("100 000 110", [802, 0, 0, 0, 0, 0, 0, 0, 0], 0.2, 1),
+        ("11 00 0102", [302, 862, 0, 0, 0, 0, 0, 0], 0.05, 1),
+        ("0000 000 00 00", [0, 0, 0, 0, 0, 0, 0, 0, 0, 42621793, 0], 0.23, 0.7),
+        ("001 1211", [10707, 0, 0, 23770, 0, 8333, 8634], 0.08, 0.9),
+        ("0111 112", [0, 0, 0, 0, 0, 27, 0], 0.13, 1.1),
+    ],
+)
+def test_reads_in_so_few_samples_that_every_effect_is_one_sided(design, counts, median, spread):
+    replicates, batch = list(map(len, design.split())), [int(x) for x in design if x.isdigit()]
+    model = model_of_counts([counts], replicates, indicators(batch), median, spread)
+    assert sampling_errors(model, samples=2048).max() < 0.01
 
 
 @pytest.mark.parametrize(
@@ -452,15 +483,16 @@ def lattice_and_list(model, order, seed=None):
 
 
 def refitted_posteriors(model, patterns, priors, dips):
-    """From a fit of each pattern at each scale."""
-    scores, components = np.ones((1, len(patterns), COMPONENTS)), np.concatenate(split_sizes(dips))
-    plan = scores, patterns, components, priors, np.array([-1.0]), 2
-    scorer = Scorer(model, patterns)
-    if len(scorer._tilts):
-        scorer._find_tilts(slice(None))
-    rows = (scorer._refit_nodes(np.array([i])) for i in range(len(model)))
-    values = np.vstack([refitted(row, *plan) for row in rows]) * priors
+    """From a fit of each pattern at each scale, and at each dispersion of the grid."""
+    values = [gridded.likelihoods(model, row, patterns) for row in range(len(model))]
+    values = values @ np.concatenate(split_sizes(dips)) * priors
     return values / values.sum(axis=1, keepdims=True)
+
+
+def assert_as_refitted(model, patterns):
+    priors = np.append(len(patterns) - 1, np.ones(len(patterns) - 1))
+    slow = refitted_posteriors(model, patterns, priors, dips=1)
+    np.testing.assert_allclose(listed_posteriors(model, patterns, 1, priors), slow, atol=0.01)
 
 
 def unlisted_errors(model, order=None):
@@ -492,10 +524,19 @@ def test_eight_faint_groups_in_batches(design, order, rows):
 def test_a_group_of_zeros_against_the_rest_of_thirty_in_batches(design):
     batch = [int(x) for x in design if x.isdigit()]
     model, _ = make_model([2] * 30, 0.1, np.log(5), rows=60, batch=batch, signal=0.7)
-    patterns = np.eye(31, 30, -1, dtype=int)
-    patterns[1], priors = 1 - patterns[1], np.append(30, np.ones(30))
-    slow = refitted_posteriors(model, patterns, priors, dips=1)
-    np.testing.assert_allclose(listed_posteriors(model, patterns, 1, priors), slow, atol=0.01)
+    assert_as_refitted(model, one_against_the_rest(30))
+
+
+@pytest.mark.parametrize("design", ["000 " * 14, "011 111 000 " * 6])
+def test_faint_rows_that_no_listed_pattern_fits_but_for_a_larger_dispersion(design):
+    model = model_of_design(design, 0.05, 0.0, rows=30)
+    smooth_prior(model, 0.05)
+    assert_as_refitted(model, one_against_the_rest(len(design.split())))
+
+
+def test_five_groups_in_balanced_batches_at_a_large_dispersion():
+    model = model_of_design("012 " * 5, 0.4, 8.0, rows=30)
+    assert_as_refitted(model, all_patterns(model))
 
 
 @pytest.mark.parametrize("order", [None, [3, 0, 1, 7, 2, 6, 5, 4]])

@@ -80,7 +80,7 @@ def latent_likelihoods(
     own. With `points`, what his method misses is sampled.
     """
     (first, padded), n = covariates.values.shape, cells.counts.shape[1]
-    most = first + (sets.max() + 1 if len(sets) else 0)
+    most = first + (max(sets.ravel()) + 1 if len(sets) else 0)
     x, precision, relative = np.zeros((most, padded)), np.zeros((most, most)), np.zeros(most)
     for c in range(first):
         relative[c] = covariates.relative_precision[c]
@@ -98,8 +98,8 @@ def latent_likelihoods(
     out = Latent(np.empty_like(nodes), np.empty_like(nodes), np.empty_like(nodes))
     for row in range(len(nodes)):
         p, scale = first, splat(1)
-        if len(sets) and sets[row].max() > 0:
-            p, scale = first + sets[row].max() + 1, view(scales)[row]
+        if len(sets) and max(sets[row]) > 0:
+            p, scale = first + max(sets[row]) + 1, view(scales)[row]
         for c in range(first, p):
             fit.least[c] = 2 / (scale * scale)
             for i in range(n):

@@ -16,6 +16,7 @@ _MENDED = 0.075  # rescaling mends a miss of 0.3 in a sharp profile, and 0.05 in
 _FAR_OFF = 0.6  # in the same units
 _WILD = 2.0  # a dispersion at which Laplace's error is uneven; less, as the curves miss by more
 _VAGUE = 1.5  # and likewise a variance of a log mean, times that miss
+_WIDE, _MANY_READS = 8.0, 20  # under both such a variance and such a count, errors are up to 0.007
 _COLUMNS = np.array([AT_ZERO, *range(1, WIDTH)])  # the first point is far out, so 0 takes its lane
 
 
@@ -38,7 +39,6 @@ def refit(
     dispersions = np.exp(nodes[rows, guides[rows, WIDTH, 0].astype(int)])
     far_off, wild = missed[rows] > _FAR_OFF, dispersions * np.sqrt(1 + missed[rows]) > _WILD
     _draw_in(profiles, rows[far_off & (spread[rows] > 1)])
-    left, rows, far_off = rows[wild], rows[~wild], far_off[~wild]
 
     data, nodes, log_priors, old = data[rows], nodes[rows], log_priors[rows], profiles[rows, :WIDTH]
     points = profiles[rows, CENTRE, None] + profiles[rows, SPREAD, None] * COARSE
@@ -60,7 +60,9 @@ def refit(
     change += log_priors[chosen] - guessed
     profiles[rows, :WIDTH] += np.take_along_axis(change, nearest, axis=1)
     profiles[rows, AT_ZERO] += change[:, 0]
-    return np.append(left, rows[missed[rows] * variances[:, 0] > _VAGUE])
+    wild |= missed[rows] * variances[:, 0] > _VAGUE
+    wide = (variances[:, 0] > _WIDE) | (data.cells.counts.max(axis=1) >= _MANY_READS)
+    return np.asarray(rows[wild & wide])
 
 
 def _draw_in(profiles: Floats, rows: Ints) -> None:

@@ -1,7 +1,8 @@
 """Correct a survey's sums by fitting a sample of its patterns one by one.
 
 The sample grows in steps. Two patterns show which of a row's fits matter, sixteen how much the
-survey's error varies in those, and that how many more they need.
+survey's error varies in those, and that how many more they need. Where no difference is in doubt,
+a rare large error matters most, so the second step is up to three times as long.
 """
 
 from collections.abc import Callable
@@ -36,7 +37,9 @@ def mend(sums: Sums, draws: Draws, exact: Exact, alike: Floats, mixture: Floats 
     """
     sample = _Sample(sums.totals[:, 1 + RUNGS], draws, exact, alike)
     if mixture is not None:
-        counts = np.where(sample.masses(mixture).sum(axis=2) > _NEGLIGIBLE, _SECOND, _FIRST)
+        masses = sample.masses(mixture).sum(axis=2)
+        apart = masses.sum(axis=1, keepdims=True)
+        counts = np.where(masses > _NEGLIGIBLE, _SECOND * (1 + 8 * apart * (1 - apart)), _FIRST)
         sample.take(counts)
         spreads = (sample.masses(mixture) * sample.errors()).sum(axis=2)
         sample.take(counts := np.maximum(counts, counts * (spreads / (2 * _ERROR)) ** 2))

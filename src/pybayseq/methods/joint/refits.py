@@ -15,7 +15,7 @@ _MOVED = 0.01  # if refits move a probability this far, the other parts cannot b
 _LEAST = 1e-4  # a part's probability
 _VAGUE = 1.2  # a part's probability x its pattern's doubt x a variance; under it, errors are 0.006
 _WORTH_SAMPLING = 0.01  # a posterior probability
-_SAMPLES = 512  # a part then errs by under 1%
+_SAMPLES = 512  # a part then errs by about 1%
 
 
 def refitted(
@@ -29,9 +29,9 @@ def refitted(
 ) -> Floats:
     """`scores @ components` made exact for the parts whose probability is over the row's `worth`.
 
-    The other parts are all scaled by as much as an even sample of them turns out to be off. That is
-    repeated with more parts while it changes the answer, and by importance sampling if the answer
-    hangs on a very vague fit.
+    The other parts are all scaled by as much as an even sample of them turns out to be off. With
+    one copy, for the hardest rows, that is repeated with more parts while it changes the answer. If
+    the answer hangs on a very vague fit, it is repeated by importance sampling.
     """
     (data, nodes, log_priors), (plain, dipped) = rows, components.reshape(2, -1)
     rungs = np.flatnonzero(plain + dipped)
@@ -72,9 +72,11 @@ def refitted(
         old = _masses(parts[chosen], priors).sum(axis=2)
         parts[chosen], variances[chosen] = refit(chosen, parts[chosen], worth[chosen], 0)
         moves = np.abs(_masses(parts[chosen], priors).sum(axis=2) - old).max(axis=1)
-        chosen, worth = chosen[(moves > _MOVED) & (worth[chosen] > _LEAST)], worth / 10
+        again = (moves > _MOVED) & (worth[chosen] > _LEAST) & (copies == 1)
+        chosen, worth = chosen[again], worth / 10
     masses = _masses(parts, priors)
     stakes = masses * (1 - masses.sum(axis=2, keepdims=True)) * variances
+    stakes *= 1 - masses[:, :1, :1]  # no difference errs as the narrow scales do, which cancels
     if len(vague := np.flatnonzero(stakes.max(axis=(1, 2)) > _VAGUE)):
         parts[vague], _ = refit(vague, parts[vague], np.full(len(vague), _WORTH_SAMPLING), _SAMPLES)
     return np.asarray(parts.sum(axis=2))

@@ -84,18 +84,20 @@ class Scorer:
         worth = np.full(len(values), _WORTH_A_FIT)
         if len(self._patterns) > _FEW:
             worth *= np.where(skewed, 0.5 if self._model.data.given else 1, 4)
+        elif not len(self._model.data.covariates.values):
+            worth[:] = -1  # these fits are quick, and then no sample depends on the groups' order
         worth[wild], plan = -1, (self._patterns, components, priors)
         if self._sets.groups > _MANY:  # then even a likely pattern may move the dispersion far
             wild, rough, alike = wild | rough, np.zeros_like(rough), np.where(wild, alike, 1)
         if rough.any():
             data, nodes, weights = self._nodes(rows[rough], 2)
             fittable = data, nodes, weights - data.reduce(nodes, tilts=weights).values
-            values[rough] = refitted(fittable, scores[rough], *plan, worth[rough], 2)
+            values[rough] = refitted(fittable, scores[rough], *plan, worth[rough], copies=2)
         if wild.any():
             tilts = self._tilts[rows[wild]] if len(self._tilts) else 0
             tilts = self._model.tilts_for_alike(rows[wild], tilts, alike[wild] + 1e-300)
             fittable = self._model.refit_nodes(rows[wild], tilts)
-            values[wild] = refitted(fittable, scores[wild], *plan, worth[wild], 1)
+            values[wild] = refitted(fittable, scores[wild], *plan, worth[wild], copies=1)
         return values
 
     def _find_tilts(self, block: slice) -> None:
@@ -140,9 +142,8 @@ class Scorer:
         most, middle = variances[:, -1], variances[:, variances.shape[1] // 2]
 
         # The curves missed no difference by enough to matter, or covariates take much precision.
-        tangle = (
-            misses * np.maximum(if_best * most**0.5, if_alike * most**2) * self._lost[block] ** 3
-        )
+        doubt = np.maximum(if_best * most**0.5, if_alike * most**2)
+        tangle = misses * doubt * self._lost[block] ** 3
         rough = (misses * if_alike > _MENDED) | (tangle > _TANGLED * (1 if few else 2))
         if few:  # a faint group, with wide dips or with reads that a large dispersion scatters
             faint = most > _FAINT

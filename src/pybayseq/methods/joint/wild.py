@@ -10,8 +10,8 @@ from pybayseq.kernels.joint.difference import AT_ZERO, CENTRE, COARSE, SPREAD
 from pybayseq.kernels.lanes import WIDTH
 from pybayseq.methods.joint.model import Model
 
-_VAGUE = 15.0  # the profile's fall to 0 x a variance there; under it, Laplace errs by up to 0.007
-_SAMPLES = 128  # few, since a profile's points share them and so most of their error
+_VAGUE = 18.0  # the profile's fall to 0 x a variance there; under it, Laplace errs by up to 0.007
+_SAMPLES = 96  # few, since a profile's points share them and so most of their error
 
 
 def remade(model: Model, rows: Ints, profiles: Floats) -> Floats:
