@@ -73,7 +73,7 @@ def resampled_errors(model, samples):
     """Rows that seem to err are sampled again at length, since that may be the sampling's own."""
     errors = brute.sampling_errors(model, samples=samples)[0]
     if len(again := np.flatnonzero(errors > 0.008)):
-        errors[again] = brute.sampling_errors(_part(model, again), samples=16 * samples)[0]
+        errors[again] = brute.sampling_errors(_part(model, again), samples=8 * samples)[0]
     return errors
 
 
@@ -102,8 +102,8 @@ def _learned(name, groups, batches):
 def _real(case):
     (name, groups, batches), model = case, _learned(*case)
     unsure = np.flatnonzero(brute.fast_posteriors(model, 1).max(axis=1) < 0.9)
-    model = _part(model, unsure[: {2: 100, 3: 30, 4: 10, 5: 4}[groups]])
-    errors = resampled_errors(model, 512)
+    model = _part(model, unsure[: {2: 200, 3: 60, 4: 25, 5: 12}[groups]])
+    errors = resampled_errors(model, 2048 if groups == 2 else 1024)
     return name, groups, batches, len(model), cell(errors), (errors > 0.01).sum()
 
 

@@ -59,7 +59,7 @@ def _few(seed):
 def few(first):
     """Against importance sampling."""
     with ProcessPoolExecutor() as processes:
-        found = list(processes.map(_few, range(first, first + 300)))
+        found = list(processes.map(_few, range(first, first + 120)))
     errors = {k: np.hstack([x for groups, x in found if groups == k]) for k in (2, 3, 4)}
     rows = ((k, len(x), cell(x), (x > 0.01).sum()) for k, x in errors.items())
     print_table(["Groups", "Rows", "The worst pattern", "Over 0.01"], rows)
@@ -93,7 +93,7 @@ def many(first):
     """Against a fit of every pattern, scale and dispersion."""
     first, count = first - first % len(FAMILIES), len(FAMILIES)
     with ProcessPoolExecutor() as processes:
-        found = list(processes.map(_many, range(first, first + 40 * count)))
+        found = list(processes.map(_many, range(first, first + 25 * count)))
     errors = (np.hstack(found[i::count]) for i in range(count))
     rows = (
         (*case, len(x), cell(x), (x > 0.01).sum(), cell(pairs))

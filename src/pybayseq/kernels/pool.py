@@ -11,11 +11,7 @@ Progress = Callable[[str, int, int], None]
 
 def thread_count(wanted: int | None) -> int:
     """As many as are wanted; by default, the cores that this process may run on."""
-    if wanted:
-        return wanted
-    if hasattr(os, "sched_getaffinity"):
-        return len(os.sched_getaffinity(0))
-    return os.cpu_count() or 1
+    return wanted or os.process_cpu_count() or 1
 
 
 def block_size(cost: float) -> int:
