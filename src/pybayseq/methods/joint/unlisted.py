@@ -92,7 +92,8 @@ class _Lattice:
         learning it, and lack the leading patterns.
 
         The graph's sums are quick, but miss how covariates tie the groups. So a survey takes the
-        rows where those ties are strong, and then those that the graph leaves in doubt.
+        rows where those ties are strong, and then those that the graph leaves in doubt: without
+        covariates, only the `_moved` ones.
         """
         k, rungs = self.sets.groups, len(SCALES)
         prefixes = prefixes_of(self.inside[:, self.turns], weights, self._prior(weights)[1])
@@ -112,8 +113,10 @@ class _Lattice:
             if len(rows := np.flatnonzero(~tied)):
                 wanted = out._replace(paths=out.paths[:0]) if mixture is None else out
                 path_sums(apart, priors, self.sets, self.graph, weights, rows, wanted)
-                if mixture is not None and len(data.covariates.values):
+                if mixture is not None:
                     tied[rows] = _in_doubt(out.totals[rows], out.path_values[rows], mixture)
+                    if not len(data.covariates.values):
+                        tied[rows] &= _moved(levels[rows], out.totals[rows] * mixture)[0]
             if len(rows := np.flatnonzero(tied)):
                 fitted = data[rows], nodes[rows], priors[rows] - apart.values[rows]
                 part, draws = Sums._make(x[rows] for x in out), draws_for(len(rows), k)
@@ -132,13 +135,8 @@ class _Lattice:
     def _refitter(
         self, rows: Ints, rough: Fittable, levels: Floats, masses: Floats
     ) -> partial[Floats]:
-        """`refits` for these rows, whose probabilities at each scale go as `masses`.
-
-        Eight dispersions are too few where the likely patterns move them far: if no difference is
-        in doubt, or two groups are far apart.
-        """
-        alike = masses[:, 0] / (masses.sum(axis=1) + 1e-300) + 1e-300
-        moved = (np.minimum(alike, 1 - alike) > 1 - _SURE) | (np.ptp(levels[..., 0], axis=1) > FAR)
+        """`refits` for these rows, at 16 dispersions for those that are `_moved`."""
+        moved, alike = _moved(levels, masses)
         tilts = self.model.tilts_for_alike(rows[moved], odds=alike[moved])
         fine = self.model.refit_nodes(rows[moved], tilts)
         return partial(finer_refits, rough, fine, np.where(moved, moved.cumsum() - 1, -1))
@@ -199,6 +197,17 @@ class _Lattice:
 def _in_doubt(totals: Floats, path_values: Floats, mixture: Floats) -> Bools:
     best = np.maximum(totals[:, 0] * mixture[0], (path_values @ mixture[1:]).max(axis=1))
     return np.asarray(best < _SURE * (totals @ mixture))
+
+
+def _moved(levels: Floats, masses: Floats) -> tuple[Bools, Floats]:
+    """The rows whose likely patterns may move the dispersion too far for eight nodes.
+
+    In those, no difference is in doubt or two groups are far apart. `masses` are of no difference
+    and each scale; the probability of the first is returned too.
+    """
+    alike = masses[:, 0] / (masses.sum(axis=1) + 1e-300) + 1e-300
+    in_doubt = np.minimum(alike, 1 - alike) > 1 - _SURE
+    return in_doubt | (np.ptp(levels[..., 0], axis=1) > FAR), alike
 
 
 def _graph(k: int, order: Sequence[int] | None) -> tuple[Sets, Graph, Floats]:
