@@ -19,6 +19,7 @@ from pybayseq.kernels.lanes import (
     minimum,
     single,
     splat,
+    sqrt,
     total,
     view,
     where,
@@ -109,12 +110,13 @@ def log_evidence(prior: Prior, likelihoods: Floats, places: Floats, out: Floats)
 
 
 @routine
-def _flatten(posterior: Array, counts: Floats, roots: Array, flat: Array) -> float:
+def _flatten(posterior: Array, counts: Floats, sparing: bool, roots: Array, flat: Array) -> float:
     """Undo the log of the `posterior`, write two of its roots, and return the sum of the flatter.
 
     The further apart the counts, the less likely is any effect that explains them, and the further
     up its tail a dispersion may do as well. So such rows take higher roots, unless their replicates
-    make a wild dispersion less likely still.
+    make a wild dispersion less likely still. If nodes are few, `sparing` keeps them from
+    dispersions that the counts' Poisson noise would drown, which are all alike.
     """
     low, high, mass, moment = np.inf, 0.0, single(0), single(0)
     for y in counts:
@@ -132,6 +134,12 @@ def _flatten(posterior: Array, counts: Floats, roots: Array, flat: Array) -> flo
     for chunk in range(len(flat) // WIDTH):
         power = where(chunk * WIDTH + lane_numbers() > middle, 1 / upper, 1 / _FLATTEN)
         view(flat)[chunk] = rough_exp(view(flat)[chunk] * single(power))
+        if sparing:
+            cell = single(chunk * WIDTH + lane_numbers())
+            noise = rough_exp(-_LOWEST - cell * ((_HIGHEST - _LOWEST) / (len(flat) - 1)))
+            worth = 1 / sqrt(1 + noise / (high + 1))
+            view(flat)[chunk] *= worth
+            view(roots)[chunk] *= worth
         mass += view(flat)[chunk]
     return float(total(mass))
 
@@ -166,7 +174,7 @@ def posterior_nodes(
     strata = single(where(lane_numbers() < count, lane_numbers(), lane_numbers() - count))
     for row in range(len(places)):
         _log_posterior(prior, likelihoods[row], places[row], roots, posterior)
-        share = _flatten(posterior, counts[row], roots, flat) / count
+        share = _flatten(posterior, counts[row], copies > 1, roots, flat) / count
         weight, mass, moment, start = single(0), single(0), single(0), strata * share
         for cell in range(size):
             inverse = np.float32(1) / flat[cell]
