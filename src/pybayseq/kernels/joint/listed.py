@@ -30,6 +30,7 @@ from pybayseq.kernels.lanes import (
     largest,
     maximum,
     minimum,
+    rounded,
     short_loops,
     single,
     single_vectors,
@@ -61,18 +62,22 @@ class Listing(NamedTuple):
 
 
 @inline
-def _integrate(density: Vectors, depth: int, members: Ints, start: int, stop: int) -> Lanes:
-    """The sum over nodes of the product of these sets' densities, two nodes at a time."""
+def _integrate(density: Vectors, depth: int, members: Ints, start: int, stop: int, floor: Lanes) -> Lanes:
+    """The sum over nodes of the product of these sets' densities, two nodes at a time.
+
+    It is in the precision of `floor`, which keeps the products from the slow subnormals.
+    """
     short_loops()
-    result = splat(0)
+    result = floor
     for node in range(0, depth, 2):
         at = members[start] * depth + node
-        a, b = double(density[at]), double(density[at + 1])
+        a, b = rounded(double(density[at]), floor), rounded(double(density[at + 1]), floor)
         for member in range(start + 1, stop):
             at = members[member] * depth + node
-            a, b = a * double(density[at]), b * double(density[at + 1])
+            a = a * rounded(double(density[at]), floor) + floor
+            b = b * rounded(double(density[at + 1]), floor) + floor
         result += a + b
-    return result
+    return double(result)
 
 
 @inline
@@ -99,9 +104,9 @@ def _list_needs(
 def _multiply_dips(listing: Listing, live: Ints, dips: Vectors, out: Vectors) -> None:
     """For each of the `live` patterns, the product of its gaps' `dips`."""
     for index, i in enumerate(live):
-        product = splat(1)
+        product = single(1)
         for at in range(listing.gap_starts[i], listing.gap_starts[i + 1]):
-            product *= double(dips[listing.gaps[at]])
+            product *= dips[listing.gaps[at]]
         out[index] = product
 
 
@@ -146,7 +151,7 @@ def pattern_likelihoods(
     members, starts, _, _, gap_sets = listing
     pooled, count, depth = pooled_space(sets), len(starts) - 1, len(sets.levels)
     (set_count, k), p = sets.inside.shape, apart.ties.shape[2] - 1
-    mass, factors, tied = vectors(count), vectors(count), single_vectors((set_count + 1) * (p + 1))
+    mass, factors, tied = vectors(count), single_vectors(count), single_vectors((set_count + 1) * (p + 1))
     dips, scratch = single_vectors(len(gap_sets)), single_vectors(len(gap_sets) + 2 * set_count)
     live, marks = np.full(count, 0), np.full(len(gap_sets) + set_count, 0)
     live_sets, live_gaps = np.full(set_count, 0), np.full(len(gap_sets), 0)
@@ -194,9 +199,14 @@ def pattern_likelihoods(
             own = own if rung == first else ~own
             for index in range(alive):
                 i = int(live[index])
-                value = _integrate(pooled.density, depth, members, starts[i], starts[i + 1])
+                terms = pooled.density, depth, members, starts[i], starts[i + 1]
+                if starts[i + 1] - starts[i] <= _FEW_SETS:
+                    value = _integrate(*terms, single(1e-34))
+                else:
+                    value = _integrate(*terms, splat(0))
                 value *= mass[i] * cell
-                out[row, i, rung] = total(value)
+                if needed[rung]:
+                    out[row, i, rung] = total(value)
                 if dipped:
-                    value *= where(own, factors[index], swapped(factors[index]))
+                    value *= double(where(own, factors[index], swapped(factors[index])))
                     out[row, i, len(SCALES) + rung] = total(value)

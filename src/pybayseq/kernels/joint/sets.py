@@ -31,6 +31,7 @@ from pybayseq.kernels.lanes import (
     total,
     vectors,
     view,
+    where,
 )
 
 _LONG_TAILED = 0.4  # the variance of a curve that has an exponent of 2
@@ -203,23 +204,26 @@ def _match_cumulants(
     """Take the density as a curve with exponents (A v, B v) of x / v, whose tails have slopes A, B.
 
     Multiplying both slopes by the gain in variance keeps the third cumulant; the stretch v then
-    gives the right variance, and a shift the right mean. Slopes past 300 / s change nothing.
+    gives the right variance, and a shift the right mean. Slopes past 100 / s change nothing.
     """
     gain = 1 + scale * scale / variance
-    a, b = minimum(curve.rise * gain, 300 / scale), minimum(curve.fall * gain, 300 / scale)
+    a, b = minimum(curve.rise * gain, 100 / scale), minimum(curve.fall * gain, 100 / scale)
     left, right = 1 / a, 1 / b
     target = variance + scale * scale - left * left - right * right
     v = target / (left + right) + sqrt(target * (1 / 3.3))
-    for _ in range(3):  # Newton's method; the variance grows as a power of v between 1 and 2
-        first, second = _trigamma(a * v), _trigamma(b * v)
-        value = v * v * (first + second)
-        v -= (value - target) / (2 * value / v - v * v * (a * first * first + b * second * second))
-    matched = Curve(a * v, b * v, single(1), -curves.log_width(a * v, b * v) - log(v))
-    origin, inverse = mean + left - right - v * log(_digamma(a * v) / _digamma(b * v)), 1 / v
+    first, second = _trigamma(a * v), _trigamma(b * v)
+    slope = v * (2 * (first + second) - v * (a * first * first + b * second * second))
+    v -= (v * v * (first + second) - target) / slope  # one step of Newton's method is enough
+    a, b = a * v, b * v
+    peak = mean + left - right + v * log(a * _digamma(b) / (b * _digamma(a)))
+    # Measured from the peak, and towards the steeper tail, the logs do not cancel.
+    least, inverse, height = minimum(a, b), 1 / where(a < b, v, -v), -curves.log_width(a, b) - log(v)
+    share = least / (a + b)
     for node in range(start, stop):
-        levels[node] = rough_exp(minimum(maximum((levels[node] - origin) * inverse, -40), 40))
+        t = minimum((levels[node] - peak) * inverse, 40)
+        levels[node] = least * t - (a + b) * log1p(share * (rough_exp(t) - 1))
     for node in range(start, stop):
-        levels[node] = rough_exp(curves.log_height(matched, levels[node]))
+        levels[node] = rough_exp(levels[node] + height)
 
 
 @routine

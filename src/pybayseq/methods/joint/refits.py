@@ -36,7 +36,7 @@ def refitted(
     (data, nodes, log_priors), (plain, dipped) = rows, components.reshape(2, -1)
     rungs = np.flatnonzero(plain + dipped)
     bands = np.split(rungs, range(copies, len(rungs), copies))
-    inside = np.array([np.isin(range(len(SCALES)), band) for band in bands])
+    inside = np.array([np.bincount(band, minlength=len(SCALES)) for band in bands])
     band_lanes = np.array([np.resize(x, copies).repeat(WIDTH // copies) for x in bands])
 
     def refit(chosen: Ints, parts: Floats, worth: Floats, samples: int) -> tuple[Floats, Floats]:
