@@ -62,7 +62,9 @@ class Listing(NamedTuple):
 
 
 @inline
-def _integrate(density: Vectors, depth: int, members: Ints, start: int, stop: int, floor: Lanes) -> Lanes:
+def _integrate(
+    density: Vectors, depth: int, members: Ints, start: int, stop: int, floor: Lanes
+) -> Lanes:
     """The sum over nodes of the product of these sets' densities, two nodes at a time.
 
     It is in the precision of `floor`, which keeps the products from the slow subnormals.
@@ -151,7 +153,8 @@ def pattern_likelihoods(
     members, starts, _, _, gap_sets = listing
     pooled, count, depth = pooled_space(sets), len(starts) - 1, len(sets.levels)
     (set_count, k), p = sets.inside.shape, apart.ties.shape[2] - 1
-    mass, factors, tied = vectors(count), single_vectors(count), single_vectors((set_count + 1) * (p + 1))
+    mass, factors = vectors(count), single_vectors(count)
+    tied = single_vectors((set_count + 1) * (p + 1))
     dips, scratch = single_vectors(len(gap_sets)), single_vectors(len(gap_sets) + 2 * set_count)
     live, marks = np.full(count, 0), np.full(len(gap_sets) + set_count, 0)
     live_sets, live_gaps = np.full(set_count, 0), np.full(len(gap_sets), 0)

@@ -217,8 +217,8 @@ def _match_cumulants(
     a, b = a * v, b * v
     peak = mean + left - right + v * log(a * _digamma(b) / (b * _digamma(a)))
     # Measured from the peak, and towards the steeper tail, the logs do not cancel.
-    least, inverse, height = minimum(a, b), 1 / where(a < b, v, -v), -curves.log_width(a, b) - log(v)
-    share = least / (a + b)
+    least, inverse = minimum(a, b), 1 / where(a < b, v, -v)
+    share, height = least / (a + b), -curves.log_width(a, b) - log(v)
     for node in range(start, stop):
         t = minimum((levels[node] - peak) * inverse, 40)
         levels[node] = least * t - (a + b) * log1p(share * (rough_exp(t) - 1))
