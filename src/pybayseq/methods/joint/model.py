@@ -81,12 +81,24 @@ class Model:
         weights -= _at_nodes(tilts, nodes)
         return data, nodes, weights - np.logaddexp.reduce(weights, axis=1, keepdims=True)
 
+    def tilts_for_pattern(self, rows: Ints, patterns: Ints, scales: Floats) -> Floats:
+        """Tilts that also serve one pattern of each row, at one scale."""
+        data, nodes = self.data[rows], np.tile(LOG_DISPERSIONS, (len(rows), 1))
+        logs = data.patterned(nodes, patterns, scales[:, None].repeat(WIDTH, axis=1)).values
+        logs += size_terms_at(data.cells.counts, data.cells.dropped, nodes)
+        return self._widened(rows, 0, logs, 1)
+
     def tilts_for_alike(
         self, block: slice | Ints, tilts: Floats | float = 0, odds: Floats | float = 1
     ) -> Floats:
         """`tilts` that also serve no difference, at these rough odds, however far up the tail."""
-        data, own = self.data[block], self.likelihoods[block] + tilts
-        logs, levels = dispersions.likelihoods_alike(data), data.abundance
+        return self._widened(block, tilts, dispersions.likelihoods_alike(self.data[block]), odds)
+
+    def _widened(
+        self, block: slice | Ints, tilts: Floats | float, logs: Floats, odds: Floats | float
+    ) -> Floats:
+        """Tilts to a mixture of the posterior under `logs`, at these odds, and under `tilts`."""
+        own, levels = self.likelihoods[block] + tilts, self.data[block].abundance
         gap = self.prior.evidence(own, levels) - self.prior.evidence(logs, levels)
         return np.asarray(tilts + np.logaddexp(0, logs - own + (gap + np.log(odds))[:, None]))
 

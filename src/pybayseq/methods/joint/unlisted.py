@@ -32,6 +32,7 @@ from pybayseq.model.posteriors import Posteriors
 _SAMPLE, _PASSES = 400, 5  # rows that the prior is learned from, and EM steps for the sets' weights
 _PER_SET = 2.0  # pseudo-features that hold a set's own weight near 1
 _VISITS = 1e5  # branches of a row's tree; a pattern's probability then errs by under 0.01
+_UNLIKELY = 0.003  # for no difference, which eight nodes may put ten times too low
 _SURE = 0.97  # a pattern's probability
 Members = tuple[int, ...]
 
@@ -124,7 +125,9 @@ class _Lattice:
                 refit = partial(refits, *fitted)
                 if mixture is not None:
                     masses, first = part.totals * mixture, block.start or 0
-                    refit = self._refitter(first + rows, fitted, levels[rows], masses)
+                    refit = self._refitter(
+                        first + rows, fitted, levels[rows], masses, part.paths[:, 0]
+                    )
                 self._mend(refit, weights, mixture, part, draws)
                 for whole, values in zip(out, part, strict=True):
                     whole[rows] = values
@@ -133,11 +136,17 @@ class _Lattice:
         return sums
 
     def _refitter(
-        self, rows: Ints, rough: Fittable, levels: Floats, masses: Floats
+        self, rows: Ints, rough: Fittable, levels: Floats, masses: Floats, leading: Ints
     ) -> partial[Floats]:
         """`refits` for these rows, at 16 dispersions for those that are `_moved`."""
         moved, alike = _moved(levels, masses)
-        tilts = self.model.tilts_for_alike(rows[moved], odds=alike[moved])
+        if not moved.any():
+            return partial(refits, *rough)
+        scales = SCALES[masses[moved, 1:].argmax(axis=1)]
+        tilts = self.model.tilts_for_pattern(
+            rows[moved], _patterns(leading[moved], self.inside), scales
+        )
+        tilts = self.model.tilts_for_alike(rows[moved], tilts, alike[moved])
         fine = self.model.refit_nodes(rows[moved], tilts)
         return partial(finer_refits, rough, fine, np.where(moved, moved.cumsum() - 1, -1))
 
@@ -206,7 +215,7 @@ def _moved(levels: Floats, masses: Floats) -> tuple[Bools, Floats]:
     and each scale; the probability of the first is returned too.
     """
     alike = masses[:, 0] / (masses.sum(axis=1) + 1e-300) + 1e-300
-    in_doubt = np.minimum(alike, 1 - alike) > 1 - _SURE
+    in_doubt = (alike > _UNLIKELY) & (alike < _SURE)
     return in_doubt | (np.ptp(levels[..., 0], axis=1) > FAR), alike
 
 
