@@ -15,7 +15,7 @@ from tests import datasets
 from tests.methods import test_joint_integrals as brute
 from validation.integrals import cell, resampled_errors, shape_priors
 
-FIRST_SEED = 50_000
+FIRST_SEED = 70_000
 
 
 def _covariates(rng, replicates):
@@ -59,7 +59,7 @@ def _few(seed):
 def few(first):
     """Against importance sampling."""
     with ProcessPoolExecutor() as processes:
-        found = list(processes.map(_few, range(first, first + 120)))
+        found = list(processes.map(_few, range(first, first + 300)))
     errors = {k: np.hstack([x for groups, x in found if groups == k]) for k in (2, 3, 4)}
     rows = ((k, len(x), cell(x), (x > 0.01).sum()) for k, x in errors.items())
     print_table(["Groups", "Rows", "The worst pattern", "Over 0.01"], rows)
@@ -93,7 +93,7 @@ def many(first):
     """Against a fit of every pattern, scale and dispersion."""
     first, count = first - first % len(FAMILIES), len(FAMILIES)
     with ProcessPoolExecutor() as processes:
-        found = list(processes.map(_many, range(first, first + 25 * count)))
+        found = list(processes.map(_many, range(first, first + 50 * count)))
     errors = (np.hstack(found[i::count]) for i in range(count))
     rows = (
         (*case, len(x), cell(x), (x > 0.01).sum(), cell(pairs))
