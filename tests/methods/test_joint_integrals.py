@@ -520,6 +520,14 @@ def test_eight_faint_groups_in_batches(design, order, rows):
     assert unlisted_errors(model, order)[0].max() < 0.01
 
 
+@pytest.mark.parametrize("design", ["000 " * 10, "012 " * 10])
+@pytest.mark.parametrize("median", [0.05, 0.4])
+def test_a_group_of_zeros_beside_nine_that_a_larger_dispersion_joins(design, median):
+    model = model_of_design(design, median, 8.0, rows=6)
+    smooth_prior(model, median)
+    assert unlisted_errors(model, list(range(10)))[0].max() < 0.01
+
+
 @pytest.mark.parametrize("design", ["01 " * 30, "01 " + "00 11 " * 14 + "00"])
 def test_a_group_of_zeros_against_the_rest_of_thirty_in_batches(design):
     batch = [int(x) for x in design if x.isdigit()]
@@ -532,6 +540,12 @@ def test_faint_rows_that_no_listed_pattern_fits_but_for_a_larger_dispersion(desi
     model = model_of_design(design, 0.05, 0.0, rows=30)
     smooth_prior(model, 0.05)
     assert_as_refitted(model, one_against_the_rest(len(design.split())))
+
+
+def test_faint_rows_under_a_prior_that_spans_every_dispersion():
+    counts = [[0, 0, 0, 0, 5, 0, 8, 8, 1, 0], [0, 0, 0, 0, 0, 0, 2, 7, 0, 0]]
+    model = model_of_counts(counts, [2] * 5, np.empty((10, 0)), 0.002, 2.5)
+    assert_as_refitted(model, all_patterns(model))
 
 
 def test_five_groups_in_balanced_batches_at_a_large_dispersion():

@@ -91,7 +91,7 @@ class Scorer:
             wild, rough, alike = wild | rough, np.zeros_like(rough), np.where(wild, alike, 1)
         if rough.any():
             data, nodes, weights = self._nodes(rows[rough], 2)
-            fittable = data, nodes, weights - data.reduce(nodes, tilts=weights).values
+            fittable = data, nodes, data.log_priors(nodes, weights)
             values[rough] = refitted(fittable, scores[rough], *plan, worth[rough], copies=2)
         if wild.any():
             tilts = self._tilts[rows[wild]] if len(self._tilts) else 0

@@ -30,21 +30,6 @@ def refits(
     return np.asarray(np.logaddexp.reduce(halves, axis=2))
 
 
-def finer_refits(
-    rough: Fittable, fine: Fittable, places: Ints, rows: Ints, fits: Ints, patterns: Ints
-) -> Floats:
-    """`refits` at the 16 dispersions of `fine`, for the rows whose place in it is not -1."""
-    out, some = np.empty((len(rows), 2)), places[rows] >= 0
-    out[~some] = refits(*rough, rows[~some], fits[~some], patterns[~some])
-    (data, nodes, log_priors), which = fine, (places[rows[some]], fits[some], patterns[some])
-    halves = [
-        refits(data, np.tile(nodes[:, i::2], 2), np.tile(log_priors[:, i::2], 2), *which)
-        for i in range(2)
-    ]
-    out[some] = np.logaddexp(*halves)
-    return out
-
-
 def anchor(rows: Fittable, patterns: Ints, scores: Floats) -> None:
     """Correct each scale of `tied_likelihoods` by a refit of its likeliest pattern.
 

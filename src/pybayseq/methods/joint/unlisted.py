@@ -22,17 +22,17 @@ from pybayseq.kernels.joint.tree import RUNGS
 from pybayseq.kernels.lanes import WIDTH
 from pybayseq.kernels.pool import Pool
 from pybayseq.kernels.rows import distinct_rows
-from pybayseq.methods.joint.many import FAR, PatternFit, build_sets, levels_of, ranks_of
+from pybayseq.methods.joint.many import PatternFit, build_sets, levels_of, ranks_of
 from pybayseq.methods.joint.mending import draws_for, mend
-from pybayseq.methods.joint.model import Fittable, Model
-from pybayseq.methods.joint.tied import finer_refits, fits_of, prefixes_of, refits
+from pybayseq.methods.joint.model import Model
+from pybayseq.methods.joint.moved import Refit, moved, refitter, spread_nodes
+from pybayseq.methods.joint.tied import fits_of, prefixes_of, refits
 from pybayseq.methods.joint.weights import learn_weights
 from pybayseq.model.posteriors import Posteriors
 
 _SAMPLE, _PASSES = 400, 5  # rows that the prior is learned from, and EM steps for the sets' weights
 _PER_SET = 2.0  # pseudo-features that hold a set's own weight near 1
 _VISITS = 1e5  # branches of a row's tree; a pattern's probability then errs by under 0.01
-_UNLIKELY = 0.003  # for no difference, which eight nodes may put ten times too low
 _SURE = 0.97  # a pattern's probability
 Members = tuple[int, ...]
 
@@ -94,7 +94,7 @@ class _Lattice:
 
         The graph's sums are quick, but miss how covariates tie the groups. So a survey takes the
         rows where those ties are strong, and then those that the graph leaves in doubt: without
-        covariates, only the `_moved` ones.
+        covariates, only the `moved` ones.
         """
         k, rungs = self.sets.groups, len(SCALES)
         prefixes = prefixes_of(self.inside[:, self.turns], weights, self._prior(weights)[1])
@@ -117,17 +117,18 @@ class _Lattice:
                 if mixture is not None:
                     tied[rows] = _in_doubt(out.totals[rows], out.path_values[rows], mixture)
                     if not len(data.covariates.values):
-                        tied[rows] &= _moved(levels[rows], out.totals[rows] * mixture)[0]
+                        tied[rows] &= moved(levels[rows], out.totals[rows] * mixture)
             if len(rows := np.flatnonzero(tied)):
                 fitted = data[rows], nodes[rows], priors[rows] - apart.values[rows]
                 part, draws = Sums._make(x[rows] for x in out), draws_for(len(rows), k)
-                survey(fits_of(*fitted, self.turns.argsort()), prefixes, _VISITS / k, part, draws)
-                refit = partial(refits, *fitted)
+                numbers = (block.start or 0) + rows
+                refit: Refit = partial(refits, *fitted)
                 if mixture is not None:
-                    masses, first = part.totals * mixture, block.start or 0
-                    refit = self._refitter(
-                        first + rows, fitted, levels[rows], masses, part.paths[:, 0]
-                    )
+                    spread_nodes(self.model, numbers, levels[rows], fitted)
+                survey(fits_of(*fitted, self.turns.argsort()), prefixes, _VISITS / k, part, draws)
+                if mixture is not None:
+                    found = part.totals * mixture, _patterns(part.paths[:, 0], self.inside)
+                    refit = refitter(self.model, numbers, fitted, levels[rows], *found)
                 self._mend(refit, weights, mixture, part, draws)
                 for whole, values in zip(out, part, strict=True):
                     whole[rows] = values
@@ -135,24 +136,9 @@ class _Lattice:
 
         return sums
 
-    def _refitter(
-        self, rows: Ints, rough: Fittable, levels: Floats, masses: Floats, leading: Ints
-    ) -> partial[Floats]:
-        """`refits` for these rows, at 16 dispersions for those that are `_moved`."""
-        moved, alike = _moved(levels, masses)
-        if not moved.any():
-            return partial(refits, *rough)
-        scales = SCALES[masses[moved, 1:].argmax(axis=1)]
-        tilts = self.model.tilts_for_pattern(
-            rows[moved], _patterns(leading[moved], self.inside), scales
-        )
-        tilts = self.model.tilts_for_alike(rows[moved], tilts, alike[moved])
-        fine = self.model.refit_nodes(rows[moved], tilts)
-        return partial(finer_refits, rough, fine, np.where(moved, moved.cumsum() - 1, -1))
-
     def _mend(
         self,
-        refit: Callable[[Ints, Ints, Ints], Floats],
+        refit: Refit,
         weights: Floats,
         mixture: Floats | None,
         sums: Sums,
@@ -206,17 +192,6 @@ class _Lattice:
 def _in_doubt(totals: Floats, path_values: Floats, mixture: Floats) -> Bools:
     best = np.maximum(totals[:, 0] * mixture[0], (path_values @ mixture[1:]).max(axis=1))
     return np.asarray(best < _SURE * (totals @ mixture))
-
-
-def _moved(levels: Floats, masses: Floats) -> tuple[Bools, Floats]:
-    """The rows whose likely patterns may move the dispersion too far for eight nodes.
-
-    In those, no difference is in doubt or two groups are far apart. `masses` are of no difference
-    and each scale; the probability of the first is returned too.
-    """
-    alike = masses[:, 0] / (masses.sum(axis=1) + 1e-300) + 1e-300
-    in_doubt = (alike > _UNLIKELY) & (alike < _SURE)
-    return in_doubt | (np.ptp(levels[..., 0], axis=1) > FAR), alike
 
 
 def _graph(k: int, order: Sequence[int] | None) -> tuple[Sets, Graph, Floats]:
