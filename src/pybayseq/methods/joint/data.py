@@ -144,10 +144,6 @@ class Data:
         )
         return out
 
-    def log_priors(self, nodes: Floats, weights: Floats) -> Floats:
-        """From the log weights of the dispersions' posterior, those to add to `Latent.values`."""
-        return np.asarray(weights - self.reduce(nodes, tilts=weights).values)
-
     def alike(self, nodes: Floats) -> Floats:
         """`Reduced.values` with all groups in one set."""
         sets = np.zeros_like(self.membership)

@@ -102,10 +102,10 @@ class Model:
         gap = self.prior.evidence(own, levels) - self.prior.evidence(logs, levels)
         return np.asarray(tilts + np.logaddexp(0, logs - own + (gap + np.log(odds))[:, None]))
 
-    def refit_nodes(self, rows: Ints, tilts: Floats) -> Fittable:
-        """Placed as by `tilted_nodes`, 16 to a row, with weights free of interpolation's error."""
+    def refit_nodes(self, rows: Ints, tilts: Floats | float, copies: int = 1) -> Fittable:
+        """Placed as by `tilted_nodes`, with weights free of interpolation's error."""
         data, logs = self.data[rows], self.likelihoods[rows] + tilts
-        nodes, weights = self.prior.nodes(data, logs, 1)
+        nodes, weights = self.prior.nodes(data, logs, copies)
         weights += size_terms_at(data.cells.counts, data.cells.dropped, nodes)
         return data, nodes, weights - _at_nodes(logs, nodes)
 

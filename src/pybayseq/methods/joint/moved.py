@@ -39,8 +39,7 @@ def spread_nodes(model: Model, rows: Ints, levels: Floats, fittable: Fittable) -
     """Where groups are far apart, let a survey reach the dispersions that join some of them."""
     if (far := _far_apart(levels)).any():
         tilts = model.tilts_for_alike(rows[far], odds=_SLIGHT)
-        data, nodes, weights = model.tilted_nodes(rows[far], 2, tilts)
-        fittable[1][far], fittable[2][far] = nodes, data.log_priors(nodes, weights)
+        _, fittable[1][far], fittable[2][far] = model.refit_nodes(rows[far], tilts, 2)
 
 
 def refitter(

@@ -13,7 +13,6 @@ from pybayseq.kernels.joint.listed import Listing, greatest_masses, pattern_like
 from pybayseq.kernels.joint.sets import Sets
 from pybayseq.kernels.joint.tree import tied_likelihoods
 from pybayseq.kernels.lanes import WIDTH
-from pybayseq.methods.joint.data import Data
 from pybayseq.methods.joint.many import FAR, build_sets, levels_of
 from pybayseq.methods.joint.model import Model
 from pybayseq.methods.joint.refits import refitted
@@ -56,9 +55,12 @@ class Scorer:
         `components` are roughly their weights, and those of 0 may be skipped.
         """
         balanced = self._model.data.balanced
+        copies = self._sets.copies if balanced else 2
         if len(self._tilts):
             self._find_tilts(block)
-        data, nodes, weights = self._nodes(block, self._sets.copies if balanced else 2)
+            data, nodes, weights = self._model.tilted_nodes(block, copies, self._tilts[block])
+        else:
+            data, nodes, weights = self._model.nodes(block, copies)
         ties = balanced and self._sets.groups > 3 and len(data.covariates.values) > 0
         apart = data.reduce(nodes, comparisons=self._everyone, tilts=weights, ties=ties)
         self.levels[block] = levels_of(apart, weights)
@@ -89,15 +91,13 @@ class Scorer:
         worth[wild], plan = -1, (self._patterns, components, priors)
         if self._sets.groups > _MANY:  # then even a likely pattern may move the dispersion far
             wild, rough, alike = wild | rough, np.zeros_like(rough), np.where(wild, alike, 1)
-        if rough.any():
-            data, nodes, weights = self._nodes(rows[rough], 2)
-            fittable = data, nodes, data.log_priors(nodes, weights)
-            values[rough] = refitted(fittable, scores[rough], *plan, worth[rough], copies=2)
-        if wild.any():
-            tilts = self._tilts[rows[wild]] if len(self._tilts) else 0
-            tilts = self._model.tilts_for_alike(rows[wild], tilts, alike[wild] + 1e-300)
-            fittable = self._model.refit_nodes(rows[wild], tilts)
-            values[wild] = refitted(fittable, scores[wild], *plan, worth[wild], copies=1)
+        for chosen, copies in (rough, 2), (wild, 1):
+            if chosen.any():
+                tilts = self._tilts[rows[chosen]] if len(self._tilts) else 0
+                if copies == 1:
+                    tilts = self._model.tilts_for_alike(rows[chosen], tilts, alike[chosen] + 1e-300)
+                fittable = self._model.refit_nodes(rows[chosen], tilts, copies)
+                values[chosen] = refitted(fittable, scores[chosen], *plan, worth[chosen], copies)
         return values
 
     def _find_tilts(self, block: slice) -> None:
@@ -107,11 +107,6 @@ class Scorer:
         greatest_masses(apart, self._sets, self._listing, self._tilts[block])
         if not data.balanced:  # the curves may then be far off for no difference
             self._tilts[block] = self._model.tilts_for_alike(block, self._tilts[block])
-
-    def _nodes(self, rows: slice | Ints, copies: int) -> tuple[Data, Floats, Floats]:
-        if len(self._tilts):
-            return self._model.tilted_nodes(rows, copies, self._tilts[rows])
-        return self._model.nodes(rows, copies)
 
     def _wild(self, block: slice, alike: Floats) -> Bools:
         """The rows whose groups are far apart, and yet may be alike at a wild dispersion.
