@@ -91,6 +91,8 @@ class Scorer:
         worth[wild], plan = -1, (self._patterns, components, priors)
         if self._sets.groups > _MANY:  # then even a likely pattern may move the dispersion far
             wild, rough, alike = wild | rough, np.zeros_like(rough), np.where(wild, alike, 1)
+            if not self._model.data.balanced and len(self._patterns) <= self._sets.groups + 1:
+                worth[:] = -1  # the tree may all but miss a pattern that joins so many groups
         for chosen, copies in (rough, 2), (wild, 1):
             if chosen.any():
                 tilts = self._tilts[rows[chosen]] if len(self._tilts) else 0
