@@ -7,6 +7,7 @@ A cell is the median and the largest of the rows' errors. A new first seed gives
 
 import sys
 from concurrent.futures import ProcessPoolExecutor
+from itertools import product
 
 import numpy as np
 
@@ -15,7 +16,7 @@ from tests import datasets
 from tests.methods import test_joint_integrals as brute
 from validation.integrals import cell, resampled_errors, shape_priors
 
-FIRST_SEED = 90_000
+FIRST_SEED = 110_000
 
 
 def _covariates(rng, replicates):
@@ -66,7 +67,7 @@ def few(first):
 
 
 FAMILIES = [(5, "all"), (6, "all"), (7, "all"), (10, "one-vs-rest"), (20, "one-vs-rest")]
-FAMILIES += [(10, "ordered")]
+FAMILIES += [(10, "ordered"), (10, "ordered, unlisted")]  # the product lists them up to 11 groups
 
 
 def _many(seed):
@@ -76,12 +77,15 @@ def _many(seed):
     unbalanced = [np.arange(each) > 0 if j % 3 == 0 else [j % 2] * each for j in range(k)]
     batch = [[0] * each * k, np.tile(range(each), k), np.ravel(unbalanced)][rng.integers(3)]
     median, level, signal = 0.03 * 16 ** rng.random(), rng.choice([0, 1.6, 4, 8]), rng.uniform(1, 2)
-    rows = 6 if k == 7 or family == "ordered" else 18
+    rows = 6 if k == 7 or "ordered" in family else 18
     model, _ = brute.make_model([each] * k, median, level, rows=rows, batch=batch, signal=signal)
     brute.smooth_prior(model, median)
-    if family == "ordered":
+    if family == "ordered, unlisted":
         return brute.unlisted_errors(model, list(range(k)))
-    patterns = brute.all_patterns(model) if family == "all" else brute.one_against_the_rest(k)
+    if family == "ordered":
+        patterns = np.cumsum([(0, *steps) for steps in product((0, 1), repeat=k - 1)], axis=1)
+    else:
+        patterns = brute.all_patterns(model) if family == "all" else brute.one_against_the_rest(k)
     priors = shape_priors(patterns)
     misses = brute.listed_posteriors(model, patterns, 1, priors)
     misses -= brute.refitted_posteriors(model, patterns, priors, 1)
