@@ -17,6 +17,7 @@ _FAR_OFF = 0.6  # in the same units
 _WILD = 2.0  # a dispersion at which Laplace's error is uneven; less, as the curves miss by more
 _VAGUE = 1.5  # and likewise a variance of a log mean, times that miss
 _WIDE, _MANY_READS = 8.0, 20  # under both such a variance and such a count, errors are up to 0.007
+_FARTHEST = 3 * SCALES[-1]  # a covariate can put a vague peak far beyond the prior's reach
 _COLUMNS = np.array([AT_ZERO, *range(1, WIDTH)])  # the first point is far out, so 0 takes its lane
 
 
@@ -67,7 +68,8 @@ def refit(
 
 def _draw_in(profiles: Floats, rows: Ints) -> None:
     """Start these afresh nearer to 0: vague curves that are far off may not resolve the prior."""
-    profiles[rows, CENTRE] -= (profiles[rows, CENTRE] / 2).clip(-4, 4)
+    centres = profiles[rows, CENTRE]
+    profiles[rows, CENTRE] = (centres - (centres / 2).clip(-4, 4)).clip(-_FARTHEST, _FARTHEST)
     profiles[rows, :WIDTH] = 0
     profiles[rows, SPREAD] = np.maximum(np.abs(profiles[rows, CENTRE]) / COARSE[-2], 1.2)
 

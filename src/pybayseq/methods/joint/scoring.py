@@ -22,6 +22,7 @@ from pybayseq.methods.pattern_columns import index_sets
 _FEW = 15  # patterns: all those of four groups
 _MANY = 7  # groups; past that, the one fit's small errors in faint groups add up
 _SURE = 0.99  # a pattern's probability
+_SLIGHT = 1e-4  # odds of no difference that draw a node or two its way
 _FAINT = 0.4  # the variance of the log rate of a group with two reads
 _SKEWED = 0.1  # and with ten
 _SCATTERED = 8  # reads
@@ -90,17 +91,27 @@ class Scorer:
             worth[:] = -1  # these fits are quick, and then no sample depends on the groups' order
         worth[wild], plan = -1, (self._patterns, components, priors)
         if self._sets.groups > _MANY:  # then even a likely pattern may move the dispersion far
-            wild, rough, alike = wild | rough, np.zeros_like(rough), np.where(wild, alike, 1)
+            wild, rough = wild | rough, np.zeros_like(rough)
             if not self._model.data.balanced and len(self._patterns) <= self._sets.groups + 1:
                 worth[:] = -1  # the tree may all but miss a pattern that joins so many groups
-        for chosen, copies in (rough, 2), (wild, 1):
-            if chosen.any():
-                tilts = self._tilts[rows[chosen]] if len(self._tilts) else 0
-                if copies == 1:
-                    tilts = self._model.tilts_for_alike(rows[chosen], tilts, alike[chosen] + 1e-300)
-                fittable = self._model.refit_nodes(rows[chosen], tilts, copies)
-                values[chosen] = refitted(fittable, scores[chosen], *plan, worth[chosen], copies)
+        if rough.any():
+            tilts = self._tilts[rows[rough]] if len(self._tilts) else 0
+            fittable = self._model.refit_nodes(rows[rough], tilts, copies=2)
+            values[rough] = refitted(fittable, scores[rough], *plan, worth[rough], copies=2)
+        if wild.any():
+            tilts = self._leading_tilts(rows[wild], scores[wild] * components * priors[:, None])
+            tilts = self._model.tilts_for_alike(rows[wild], tilts, alike[wild] + _SLIGHT)
+            fittable = self._model.refit_nodes(rows[wild], tilts)
+            values[wild] = refitted(fittable, scores[wild], *plan, worth[wild], copies=1)
         return values
+
+    def _leading_tilts(self, rows: Ints, masses: Floats) -> Floats:
+        """For the likeliest pattern of difference, from rows x patterns x components."""
+        if len(self._tilts):
+            return np.asarray(self._tilts[rows])
+        leading = 1 + masses[:, 1:].sum(axis=2).argmax(axis=1)
+        scales = SCALES[masses[np.arange(len(rows)), leading].argmax(axis=1) % len(SCALES)]
+        return self._model.tilts_for_pattern(rows, self._patterns[leading], scales)
 
     def _find_tilts(self, block: slice) -> None:
         """Where the groups may not be all apart, the best pattern may take a larger dispersion."""
