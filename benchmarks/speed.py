@@ -2,7 +2,7 @@
 
     python -m benchmarks.speed [peers bayseq groups matrix batches scaling threads command]
 
-A peer that is not installed (edgePython; edgeR 4 and baySeq in R) shows as nan.
+A peer that is not installed (edgePython; edgeR 4 or later and baySeq in R) shows as nan.
 """
 
 from benchmarks import timing  # isort: skip
@@ -63,7 +63,7 @@ def peers():
         ]
         return name, "{:,} x {}".format(*counts.shape), *theirs, *ratios
 
-    timing.print_table(["Data", "Size", "edgeR 4", "edgePython", *OURS], map(row, REAL))
+    timing.print_table(["Data", "Size", "edgeR", "edgePython", *OURS], map(row, REAL))
 
 
 def bayseq():
@@ -203,7 +203,7 @@ def command():
             call(*run, NUMBA_CACHE_DIR=f"{folder}/{name}")(check=True)
             yield name, *times, time.perf_counter() - start
 
-    header = ["Command", *OURS[::2], "Rscript with edgeR 4", "joint, first run"]
+    header = ["Command", *OURS[::2], "Rscript with edgeR", "joint, first run"]
     with tempfile.TemporaryDirectory() as folder:
         timing.print_table(header, rows(folder))
 

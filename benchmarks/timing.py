@@ -93,7 +93,7 @@ def edgepython_seconds(counts, sheet, runs=3):
 
 
 def r_seconds(peer, counts, sheet):
-    """One run of `edger` (version 4) or `bayseq`; NaN if R cannot load it."""
+    """One run of `edger` (version 4 or later) or `bayseq`; NaN if R cannot load it."""
     with tempfile.TemporaryDirectory() as folder:
         command = ["Rscript", PEERS_R, peer, *write_inputs(counts, sheet, folder)]
         try:

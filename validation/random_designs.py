@@ -16,7 +16,7 @@ from tests import datasets
 from tests.methods import test_joint_integrals as brute
 from validation.integrals import cell, resampled_errors, shape_priors
 
-FIRST_SEED = 110_000
+FIRST_SEED = 130_000
 
 
 def _covariates(rng, replicates):

@@ -14,7 +14,7 @@ from pybayseq.methods.joint.data import Data
 
 _MENDED = 0.075  # rescaling mends a miss of 0.3 in a sharp profile, and 0.05 in a vague one
 _FAR_OFF = 0.6  # in the same units
-_WILD = 2.0  # a dispersion at which Laplace's error is uneven; less, as the curves miss by more
+_WILD = 1.0  # a dispersion at which Laplace's error is uneven; less, as the curves miss by more
 _VAGUE = 1.5  # and likewise a variance of a log mean, times that miss
 _WIDE, _MANY_READS = 8.0, 20  # under both such a variance and such a count, errors are up to 0.007
 _FARTHEST = 3 * SCALES[-1]  # a covariate can put a vague peak far beyond the prior's reach
