@@ -22,7 +22,6 @@ from pybayseq.methods.pattern_columns import index_sets
 _FEW = 15  # patterns: all those of four groups
 _MANY = 7  # groups; past that, the one fit's small errors in faint groups add up
 _SURE = 0.99  # a pattern's probability
-_SLIGHT = 1e-4  # odds of no difference that draw a node or two its way
 _FAINT = 0.4  # the variance of the log rate of a group with two reads
 _SKEWED = 0.1  # and with ten
 _SCATTERED = 8  # reads
@@ -100,7 +99,7 @@ class Scorer:
             values[rough] = refitted(fittable, scores[rough], *plan, worth[rough], copies=2)
         if wild.any():
             tilts = self._leading_tilts(rows[wild], scores[wild] * components * priors[:, None])
-            tilts = self._model.tilts_for_alike(rows[wild], tilts, alike[wild] + _SLIGHT)
+            tilts = self._model.tilts_for_alike(rows[wild], tilts, alike[wild] + 1e-300)
             fittable = self._model.refit_nodes(rows[wild], tilts)
             values[wild] = refitted(fittable, scores[wild], *plan, worth[wild], copies=1)
         return values
