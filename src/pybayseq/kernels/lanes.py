@@ -183,13 +183,6 @@ def lane_numbers(builder: Any) -> Any:
     return ir.Constant(DOUBLE.ir, [float(lane) for lane in range(WIDTH)])
 
 
-@primitive(LANES, LANES)
-def swapped(builder: Any, x: Any) -> Any:
-    """With its first and last eight lanes exchanged."""
-    order = [(lane + WIDTH // 2) % WIDTH for lane in range(WIDTH)]
-    return builder.shuffle_vector(x, x, ir.Constant(ir.VectorType(_INDEX, WIDTH), order))
-
-
 @primitive(LANES, MASK, LANES, LANES)
 def where(builder: Any, mask: Any, x: Any, y: Any) -> Any:
     """`x` where the mask holds and `y` elsewhere."""
@@ -219,6 +212,16 @@ def total(builder: Any, x: Any) -> Any:
     zero = x.type.element(-0.0)
     value = _call(builder, "vector.reduce.fadd", zero.type, zero, x, flags=("reassoc",))
     return builder.fpext(value, ir.DoubleType())
+
+
+@primitive(types.UniTuple(types.float64, 2), LANES)
+def halves(builder: Any, x: Any) -> Any:
+    """The sums of the first and of the last eight lanes."""
+    for bit in 4, 2, 1:
+        order = ir.Constant(ir.VectorType(_INDEX, WIDTH), [lane ^ bit for lane in range(WIDTH)])
+        x = builder.fadd(x, builder.shuffle_vector(x, x, order))
+    sums = (builder.extract_element(x, _INDEX(lane)) for lane in (0, WIDTH // 2))
+    return cgutils.pack_array(builder, [builder.fpext(each, ir.DoubleType()) for each in sums])
 
 
 @primitive(types.float64, LANES)

@@ -5,10 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pybayseq.arrays import Bools, Floats, Ints
+from pybayseq.arrays import Array, Bools, Floats, Ints
 from pybayseq.kernels.elementary import rough_exp
 from pybayseq.kernels.jit import inline, kernel
-from pybayseq.kernels.joint.grids import SCALES
+from pybayseq.kernels.joint.grids import COMPONENTS, SCALES
 from pybayseq.kernels.joint.reduce import Reduced
 from pybayseq.kernels.joint.sets import (
     Pooled,
@@ -26,6 +26,7 @@ from pybayseq.kernels.lanes import (
     Vectors,
     anywhere,
     double,
+    halves,
     lane_numbers,
     largest,
     maximum,
@@ -35,9 +36,8 @@ from pybayseq.kernels.lanes import (
     single,
     single_vectors,
     splat,
-    swapped,
-    total,
     vectors,
+    vectors_of,
     view,
     where,
 )
@@ -59,35 +59,62 @@ class Listing(NamedTuple):
     gap_starts: Ints
     gap_sets: Ints
     """Gaps x 2: the pairs of sets that occur together in a pattern that has dips."""
+    floors: Array
+    """From `floors_for`."""
+
+
+class Scorable(NamedTuple):
+    """Vectors of dispersions, each for one row or two. The first three are as in `Reduced`."""
+
+    curves: Array
+    kept: Floats
+    ties: Array
+    weights: Floats
+    """Of the dispersions, in logs."""
+    alike: Floats
+    """The log mass of no difference."""
+    owners: Ints
+    """Vectors x 2: the rows that their first and their last eight lanes belong to."""
+
+
+def floors_for(sets: int) -> Array:
+    """The least that a product of so many densities may be, in the precision that it needs."""
+    return np.full(WIDTH, np.float32(1e-34) if sets <= _FEW_SETS else 1e-300)
 
 
 @inline
 def _integrate(
     density: Vectors, depth: int, members: Ints, start: int, stop: int, floor: Lanes
 ) -> Lanes:
-    """The sum over nodes of the product of these sets' densities, two nodes at a time.
+    """The sum over nodes of the product of two or more sets' densities, four nodes at a time.
 
     It is in the precision of `floor`, which keeps the products from the slow subnormals.
     """
     short_loops()
-    result = floor
-    for node in range(0, depth, 2):
+
+    def item(at: int) -> Lanes:
+        return rounded(double(density[at]), floor)
+
+    even, odd = floor, floor
+    for node in range(0, depth, 4):
         at = members[start] * depth + node
-        a, b = rounded(double(density[at]), floor), rounded(double(density[at + 1]), floor)
-        for member in range(start + 1, stop):
+        a, b, c, d = item(at), item(at + 1), item(at + 2), item(at + 3)
+        for member in range(start + 1, stop - 1):
             at = members[member] * depth + node
-            a = a * rounded(double(density[at]), floor) + floor
-            b = b * rounded(double(density[at + 1]), floor) + floor
-        result += a + b
-    return double(result)
+            a, b = a * item(at) + floor, b * item(at + 1) + floor
+            c, d = c * item(at + 2) + floor, d * item(at + 3) + floor
+        at = members[stop - 1] * depth + node
+        even = even + a * item(at) + c * item(at + 2)
+        odd = odd + b * item(at + 1) + d * item(at + 3)
+    return even + odd
 
 
 @inline
 def _list_needs(
-    listing: Listing, live: Ints, marks: Ints, sets: Ints, gaps: Ints
+    listing: Listing, live: Array, marks: Ints, sets: Array, gaps: Array
 ) -> tuple[int, int]:
     """List the sets and the gaps of the `live` patterns, and count them. `marks` are zeros."""
-    members, starts, numbers, gap_starts, gap_sets = listing
+    members, starts, numbers, gap_starts, gap_sets, _ = listing
     for i in live:
         for at in range(starts[i], starts[i + 1]):
             marks[len(gap_sets) + members[at]] = 1
@@ -103,7 +130,7 @@ def _list_needs(
 
 
 @inline
-def _multiply_dips(listing: Listing, live: Ints, dips: Vectors, out: Vectors) -> None:
+def _multiply_dips(listing: Listing, live: Array, dips: Vectors, out: Vectors) -> None:
     """For each of the `live` patterns, the product of its gaps' `dips`."""
     for index, i in enumerate(live):
         product = single(1)
@@ -120,6 +147,13 @@ def _log_mass(pooled: Pooled, members: Ints, start: int, stop: int) -> Lanes:
     return result
 
 
+@inline
+def _greatest(x: Lanes, one_row: bool) -> Lanes:
+    """In each lane, the largest of those that belong to its row."""
+    front = lane_numbers() < (WIDTH if one_row else WIDTH // 2)
+    return where(front, largest(where(front, x, -np.inf)), largest(where(front, -np.inf, x)))
+
+
 @kernel
 def greatest_masses(apart: Reduced, sets: Sets, listing: Listing, out: Floats) -> None:
     """Rows x 16: the greatest log mass of a pattern, after a typical charge for each set."""
@@ -133,83 +167,77 @@ def greatest_masses(apart: Reduced, sets: Sets, listing: Listing, out: Floats) -
         view(out)[row] = best
 
 
+@inline
+def _add(values: Lanes, out: Floats, first: int, second: int, i: int, component: int) -> None:
+    """To the rows that own each half of the lanes."""
+    one, other = halves(values)
+    out[first, i, component] += one
+    out[second, i, component] += other
+
+
 @kernel
 def pattern_likelihoods(
-    apart: Reduced,
-    weights: Floats,
-    alike: Floats,
-    sets: Sets,
-    listing: Listing,
-    needed: Bools,
-    misses: Floats,
-    out: Floats,
+    rows: Scorable, sets: Sets, listing: Listing, needed: Bools, misses: Floats, out: Floats
 ) -> None:
     """Fill rows x patterns x COMPONENTS of zeros. Components that are not `needed` may be skipped.
 
     The curves allow for covariates only roughly, so no difference takes its log mass from a fit of
-    its own, `alike`. What the curves miss there, they also miss where a narrow prior holds the sets
+    its own. What the curves miss there, they also miss where a narrow prior holds the sets
     together, so that is shared out. `misses` gets its typical size.
     """
-    members, starts, _, _, gap_sets = listing
+    members, starts, _, _, gap_sets, floors = listing
     pooled, count, depth = pooled_space(sets), len(starts) - 1, len(sets.levels)
-    (set_count, k), p = sets.inside.shape, apart.ties.shape[2] - 1
-    mass, factors = vectors(count), single_vectors(count)
+    (set_count, k), p, floor = sets.inside.shape, rows.ties.shape[2] - 1, view(floors)[0]
+    mass, shares, factors = vectors(count), vectors_of(floors.dtype, count), single_vectors(count)
     tied = single_vectors((set_count + 1) * (p + 1))
     dips, scratch = single_vectors(len(gap_sets)), single_vectors(len(gap_sets) + 2 * set_count)
-    live, marks = np.full(count, 0), np.full(len(gap_sets) + set_count, 0)
-    live_sets, live_gaps = np.full(set_count, 0), np.full(len(gap_sets), 0)
-    for row in range(len(out)):
-        log_weight = view(weights)[row]
-        pool_sets(sets, apart.curves[row], apart.kept[row], pooled)
-        if len(apart.ties):
-            tie_sets(sets.inside, pooled.curves, view(apart.ties[row]), p, tied)
+    live, marks = np.full(count, 0, np.uint32), np.full(len(gap_sets) + set_count, 0)
+    live_sets, live_gaps = np.full(set_count, 0, np.uint32), np.full(len(gap_sets), 0, np.uint32)
+    for row, (first, second) in enumerate(rows.owners):
+        log_weight, alike = view(rows.weights)[row], view(rows.alike)[row]
+        pool_sets(sets, rows.curves[row], rows.kept[row], pooled)
+        if len(rows.ties):
+            tie_sets(sets.inside, pooled.curves, view(rows.ties[row]), p, tied)
         peak, bar, miss = splat(-np.inf), splat(-np.inf), splat(0)
         for i in range(count):
             value = _log_mass(pooled, members, starts[i], starts[i + 1])
-            if len(apart.ties):
+            if len(rows.ties):
                 value += tie_gain(tied, k, p, members, starts[i], starts[i + 1])
             if i == 0:  # a larger miss comes with strong evidence, which no scale holds together
-                miss = maximum(minimum(view(alike)[row] - value, 1.5), -1.5)
-                value = view(alike)[row]
+                miss, value = maximum(minimum(alike - value, 1.5), -1.5), alike
             mass[i] = value = value + log_weight
             peak = maximum(peak, value)
             bar = maximum(bar, value - _DEAREST_SET * (starts[i + 1] - starts[i] - 1))
-        misses[row] = total(rough_exp(log_weight) * abs(miss))
-        top, least, alive = largest(peak), largest(bar) - _NEGLIGIBLE, 0
-        out[row, 0] = total(rough_exp(mass[0] - top))
+        top, least = _greatest(peak, first == second), _greatest(bar, first == second) - _NEGLIGIBLE
+        (one, other), alive = halves(rough_exp(log_weight) * abs(miss)), 0
+        misses[first], misses[second] = one, other + one * (first == second)
+        for component in range(COMPONENTS):
+            _add(rough_exp(mass[0] - top), out, first, second, 0, component)
         for i in range(1, count):
             credit = _CHEAPEST_SET * max(int(starts[i + 1] - starts[i]) - _FEW_SETS, 0)
             if anywhere(mass[i] > least - credit):
-                live[alive], alive, mass[i] = i, alive + 1, rough_exp(mass[i] - top)
+                shares[alive] = rough_exp(rounded(mass[i] - top, floor))
+                live[alive], alive = i, alive + 1
         counts = _list_needs(listing, live[:alive], marks, live_sets, live_gaps)
-        first = done = -1
         for rung in range(len(SCALES)):
-            scale, dipped = SCALES[rung] / math.sqrt(2), needed[len(SCALES) + rung]
-            if not (needed[rung] or dipped):
+            plain, dipped = needed[rung], needed[len(SCALES) + rung]
+            if not (plain or dipped):
                 continue
+            scale = SCALES[rung] / math.sqrt(2)
             centre, reach, cell = place_levels(sets, pooled, scale)
             # The log likelihood is quadratic, so the miss fades as the square of this ratio.
             freedom = scale * scale / (k * double(pooled.variance[sets.whole]))
-            cell *= rough_exp(miss / (1 + freedom * freedom))
+            weight = rounded(cell * rough_exp(miss / (1 + freedom * freedom)), floor)
             for s in live_sets[: counts[0]]:
                 convolve(sets, pooled, s, scale, centre, reach)
-            if dipped and rung > done:  # each copy of the dispersions takes a rung
-                first, done = rung, min(rung + sets.copies, len(SCALES)) - 1
-                spread = single(where(lane_numbers() < WIDTH // 2, SCALES[first], SCALES[done]))
-                dip_factors(pooled, gap_sets, live_gaps[: counts[1]], spread, scratch, dips)
+            if dipped:
+                dip_factors(pooled, gap_sets, live_gaps[: counts[1]], SCALES[rung], scratch, dips)
                 _multiply_dips(listing, live[:alive], dips, factors)
-            own = lane_numbers() * (sets.copies - 1) < WIDTH // 2
-            own = own if rung == first else ~own
-            for index in range(alive):
-                i = int(live[index])
-                terms = pooled.density, depth, members, starts[i], starts[i + 1]
-                if starts[i + 1] - starts[i] <= _FEW_SETS:
-                    value = _integrate(*terms, single(1e-34))
-                else:
-                    value = _integrate(*terms, splat(0))
-                value *= mass[i] * cell
-                if needed[rung]:
-                    out[row, i, rung] = total(value)
+            for index, i in enumerate(live[:alive]):
+                value = _integrate(pooled.density, depth, members, starts[i], starts[i + 1], floor)
+                value = value * (weight * shares[index]) + floor
+                if plain:
+                    _add(value, out, first, second, i, rung)
                 if dipped:
-                    value *= double(where(own, factors[index], swapped(factors[index])))
-                    out[row, i, len(SCALES) + rung] = total(value)
+                    value = value * rounded(double(factors[index]), floor) + floor
+                    _add(value, out, first, second, i, len(SCALES) + rung)

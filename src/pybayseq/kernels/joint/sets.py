@@ -36,6 +36,7 @@ from pybayseq.kernels.lanes import (
 
 _LONG_TAILED = 0.4  # the variance of a curve that has an exponent of 2
 _MILD_SKEW = 0.15  # the terms left out are then about 1% of the density, out to 2.5 deviations
+_FARTHEST, _FAINTEST = 11.5, 1e-31  # deviations and a density, near the end of singles' range
 
 
 class Sets(NamedTuple):
@@ -48,12 +49,10 @@ class Sets(NamedTuple):
     groups: int
     whole: int
     """The set of all groups."""
-    copies: int
-    """How many nodes for a share one vector; there are 16 / copies dispersions."""
     levels: Array
     """Vectors x 16 singles: the nodes for a, evenly spread over -1 to 1."""
     spacing: float
-    """Of those nodes, times `copies`."""
+    """From a node to the one in the same lane of the next vector."""
 
 
 class Pooled(NamedTuple):
@@ -119,9 +118,9 @@ def group_levels(groups: Floats, kept: Floats, weights: Floats, out: Floats) -> 
 
 
 @inline
-def _sunk(pooled: Pooled, s: int, scale: Lanes) -> Lanes:
+def _sunk(pooled: Pooled, s: int, scale: float) -> Lanes:
     """A set of zeros acts like a Normal this far below its edge, with 0.6 of the square added."""
-    return pooled.unseen[s] * scale
+    return single(pooled.unseen[s] * scale)
 
 
 @routine
@@ -136,7 +135,7 @@ def place_levels(sets: Sets, pooled: Pooled, scale: float) -> tuple[Lanes, Lanes
     weight, moment, whole, depth = single(0), single(0), sets.whole, len(sets.levels)
     for j in range(sets.groups):
         precision = 1 / (pooled.variance[j] + scale * scale)
-        level = pooled.level[j] - _sunk(pooled, j, single(scale))
+        level = pooled.level[j] - _sunk(pooled, j, scale)
         weight, moment = weight + precision, moment + precision * level
     level, variance = pooled.level[whole], pooled.variance[whole]
     centre = level + (moment / weight - level) * (scale * scale / (scale * scale + variance))
@@ -181,13 +180,9 @@ def convolve(sets: Sets, pooled: Pooled, s: int, scale: float, centre: Lanes, re
     inverse = 1 / sqrt(variance + scale * scale)
     cube = inverse * inverse * inverse
     if not (pooled.unseen[s] or anywhere(variance * variance * cube > _MILD_SKEW)):
-        first, step = (centre - mean) * inverse, reach * inverse
-        height, skew = inverse * (2 * math.pi) ** -0.5, pooled.moments[3 * s + 2] * cube * (1 / 6)
-        for node in range(depth):
-            z = first + step * nodes[node]
-            out[at + node] = (
-                height * rough_exp(-0.5 * z * z) * maximum(1 + skew * z * (z * z - 3), 0.1)
-            )
+        z, step = (centre + reach * nodes[depth // 2] - mean) * inverse, reach * inverse
+        skew = pooled.moments[3 * s + 2] * cube * (1 / 6)
+        _edgeworth(z, step * sets.spacing, inverse, skew, out, at + depth // 2, depth // 2)
         return
     for node in range(depth):
         out[at + node] = centre + reach * nodes[node]
@@ -195,6 +190,23 @@ def convolve(sets: Sets, pooled: Pooled, s: int, scale: float, centre: Lanes, re
         _blur_edge(curve, scale, out, at, at + depth)
     else:
         _match_cumulants(curve, mean, variance, scale, out, at, at + depth)
+
+
+@inline
+def _edgeworth(
+    z: Lanes, step: Lanes, height: Lanes, skew: Lanes, out: Vectors, middle: int, half: int
+) -> None:
+    """Outward from `z` at `middle`: a Normal density's ratios change by a constant factor."""
+    above = minimum(maximum(z, -_FARTHEST), _FARTHEST)
+    down, bend = rough_exp(step * (above - 0.5 * step)), rough_exp(-step * step)
+    below, up = above - step, bend / down
+    high = low = height * (2 * math.pi) ** -0.5 * rough_exp(-0.5 * above * above)
+    for i in range(half):
+        low = low * down + _FAINTEST
+        out[middle + i] = high * maximum(1 + skew * above * (above * above - 3), 0.1)
+        out[middle - 1 - i] = low * maximum(1 + skew * below * (below * below - 3), 0.1)
+        high, above, below = high * up + _FAINTEST, above + step, below - step
+        up, down = up * bend, down * bend
 
 
 @routine
@@ -248,16 +260,16 @@ def _blur_edge(curve: Curve, scale: float, levels: Vectors, start: int, stop: in
 
 @routine
 def dip_factors(
-    pooled: Pooled, gap_sets: Ints, gaps: Ints, spread: Lanes, scratch: Vectors, out: Vectors
+    pooled: Pooled, gap_sets: Ints, gaps: Array, spread: float, scratch: Vectors, out: Vectors
 ) -> None:
     """For each of `gaps`: the posterior mean of the dip's factor, over its prior mean.
 
-    `spread` is one of `SCALES` in each lane. The curves are taken as Normal, with Edgeworth's first
-    term. The first loop waits on divisions, so it is kept short enough for its rounds to overlap.
+    `spread` is one of `SCALES`. The curves are taken as Normal, with Edgeworth's first term. The
+    first loop waits on divisions, so it is kept short enough for its rounds to overlap.
     """
     square, scale, moments = spread * spread, spread * math.sqrt(0.5), pooled.moments
     notch = square * (DIP * DIP / (1 - DIP * DIP))
-    depth = DEPTH * sqrt(notch)
+    depth = DEPTH * math.sqrt(notch)
     normals = len(gaps)  # where each set's mean and variance start in `scratch`
     for s in range(len(pooled.unseen)):
         sunk = _sunk(pooled, s, scale)
@@ -281,7 +293,10 @@ def dip_factors(
 
 
 def level_nodes(groups: int, copies: int) -> tuple[Array, float]:
-    """`Sets.levels` and `Sets.spacing`. The trapezoid rule needs a step of 1.6 s / sqrt(groups)."""
+    """`Sets.levels` and `Sets.spacing`, with so many nodes to a vector.
+
+    The trapezoid rule needs a step of 1.6 s / sqrt(groups).
+    """
     count = 4 * max(3, round(4.75 * math.sqrt(groups) / 4 + 0.35))
     nodes, step = np.linspace(-1, 1, count, retstep=True)
     return np.repeat(nodes.astype(np.float32), WIDTH // copies).reshape(-1, WIDTH), float(

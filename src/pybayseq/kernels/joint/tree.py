@@ -20,17 +20,15 @@ from pybayseq.kernels.lanes import (
     Lanes,
     Vectors,
     double,
-    lane_numbers,
+    halves,
     largest,
     maximum,
     short_loops,
     single,
     splat,
     sqrt,
-    total,
     vectors,
     view,
-    where,
 )
 
 RUNGS = np.minimum(np.arange(len(SCALES) + 1), len(SCALES) - 1).reshape(-1, 2)
@@ -190,13 +188,6 @@ def follow(tree: Tree, pattern: Ints) -> Lanes:
         weigh(tree, j, pattern[j])
         descend(tree, j)
     return tree.fit[WEIGHT] + weigh(tree, k - 1, pattern[k - 1])
-
-
-@inline
-def halves(values: Lanes) -> tuple[float, float]:
-    """The sums for a fit's two scales."""
-    first = where(lane_numbers() < WIDTH // 2, values, 0)
-    return total(first), total(values - first)
 
 
 @routine

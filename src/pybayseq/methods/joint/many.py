@@ -12,7 +12,6 @@ from pybayseq.kernels.joint.statements import certain_ranks
 from pybayseq.model.posteriors import Posteriors
 
 DOUBT = 0.05  # the greatest probability that a statement of order is wrong
-_MANY = 5  # so many groups leave little doubt of a dispersion, and 8 nodes for it are enough
 
 FAR = 3.5
 """A gap between two groups' log rates that a wild dispersion might explain: thirtyfold."""
@@ -34,7 +33,7 @@ class PatternFit:
 
 
 def build_sets(
-    wanted: Sequence[tuple[int, ...]], k: int
+    wanted: Sequence[tuple[int, ...]], k: int, copies: int
 ) -> tuple[Sets, dict[tuple[int, ...], int]]:
     """A plan that makes these sets by joining halves, and each set's number in it.
 
@@ -54,9 +53,8 @@ def build_sets(
     for members in wanted:
         number(members)
     whole = number(tuple(range(k)))
-    copies = 1 if k < _MANY else 2
     inside = np.array([np.bincount(members, minlength=k) for members in numbers], bool)
-    return Sets(np.array(halves), inside, k, whole, copies, *level_nodes(k, copies)), numbers
+    return Sets(np.array(halves), inside, k, whole, *level_nodes(k, copies)), numbers
 
 
 def levels_of(apart: Reduced, weights: Floats) -> Floats:

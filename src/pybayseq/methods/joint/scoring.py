@@ -9,17 +9,25 @@ import numpy as np
 
 from pybayseq.arrays import Array, Bools, Floats, Ints, row_sums
 from pybayseq.kernels.joint.grids import COMPONENTS, LOG_DISPERSIONS, MOST_DIPPED, SCALES
-from pybayseq.kernels.joint.listed import Listing, greatest_masses, pattern_likelihoods
+from pybayseq.kernels.joint.listed import (
+    Listing,
+    Scorable,
+    floors_for,
+    greatest_masses,
+    pattern_likelihoods,
+)
 from pybayseq.kernels.joint.sets import Sets
 from pybayseq.kernels.joint.tree import tied_likelihoods
 from pybayseq.kernels.lanes import WIDTH
 from pybayseq.methods.joint.many import FAR, build_sets, levels_of
 from pybayseq.methods.joint.model import Model
 from pybayseq.methods.joint.refits import refitted
+from pybayseq.methods.joint.sharing import shared
 from pybayseq.methods.joint.tied import anchor, fits_of
 from pybayseq.methods.pattern_columns import index_sets
 
 _FEW = 15  # patterns: all those of four groups
+_FEW_GROUPS = 4  # more leave little doubt of a dispersion, and 8 nodes for it are enough
 _MANY = 7  # groups; past that, the one fit's small errors in faint groups add up
 _SURE = 0.99  # a pattern's probability
 _FAINT = 0.4  # the variance of the log rate of a group with two reads
@@ -55,7 +63,7 @@ class Scorer:
         `components` are roughly their weights, and those of 0 may be skipped.
         """
         balanced = self._model.data.balanced
-        copies = self._sets.copies if balanced else 2
+        copies = 1 if balanced and self._sets.groups <= _FEW_GROUPS else 2
         if len(self._tilts):
             self._find_tilts(block)
             data, nodes, weights = self._model.tilted_nodes(block, copies, self._tilts[block])
@@ -72,8 +80,12 @@ class Scorer:
             if self._sets.groups > _MANY:
                 anchor((data, nodes, weights - apart.values), self._patterns, out)
             return out
-        alike, plan = data.alike(nodes) - apart.values, (self._sets, self._listing, components > 0)
-        pattern_likelihoods(apart, weights, alike, *plan, self._misses[block], out)
+        alike, owners = data.alike(nodes) - apart.values, np.indices((len(data), 2))[0]
+        rows = Scorable(apart.curves, apart.kept, apart.ties, weights, alike, owners)
+        if copies == 2:
+            rows = shared(rows, self.levels[block, :, 1].max(axis=1))
+        plan = self._sets, self._listing, components > 0
+        pattern_likelihoods(rows, *plan, self._misses[block], out)
         return out
 
     def mix(self, block: slice, scores: Floats, components: Floats, priors: Floats) -> Floats:
@@ -166,13 +178,14 @@ class Scorer:
 
 def _arrange(patterns: Ints) -> tuple[Sets, Listing]:
     wanted, parts = index_sets(patterns)
-    sets, numbers = build_sets(wanted, patterns.shape[1])
+    sets, numbers = build_sets(wanted, patterns.shape[1], 1)
     parts = [sorted(numbers[wanted[i]] for i in part) for part in parts]
     pairs: dict[tuple[int, int], int] = {}
     dipped = (combinations(part, 2) if len(part) <= MOST_DIPPED else () for part in parts)
     gaps = [[pairs.setdefault(pair, len(pairs)) for pair in each] for each in dipped]
     gap_sets: Array = np.array(list(pairs), np.uint32).reshape(-1, 2)
-    return sets, Listing(*_flatten(parts), *_flatten(gaps), gap_sets)
+    floors = floors_for(max(map(len, parts)))
+    return sets, Listing(*_flatten(parts), *_flatten(gaps), gap_sets, floors)
 
 
 def _flatten(lists: list[list[int]]) -> tuple[Ints, Ints]:

@@ -100,7 +100,7 @@ class _Lattice:
         prefixes = prefixes_of(self.inside[:, self.turns], weights, self._prior(weights)[1])
 
         def sums(block: slice) -> tuple[Floats, Sums]:
-            data, nodes, priors = self.model.nodes(block, self.sets.copies)
+            data, nodes, priors = self.model.nodes(block, copies=2)
             apart = data.reduce(nodes, comparisons=np.arange(k)[None], tilts=priors)
             levels = levels_of(apart, priors)
             lost = 1 - np.median(apart.kept[:, 0, :, WIDTH // 2], axis=1)
@@ -217,7 +217,7 @@ def _graph(k: int, order: Sequence[int] | None) -> tuple[Sets, Graph, Floats]:
     ]
     place = {left: i for i, left in enumerate(states)}
     edges = [list(moves(left)) for left in states[:-1]]
-    sets, numbers = build_sets(sorted({members for part in edges for members, _ in part}), k)
+    sets, numbers = build_sets(sorted({members for part in edges for members, _ in part}), k, 2)
     graph = Graph(
         np.cumsum([0, *map(len, edges)]),
         np.array([numbers[members] for part in edges for members, _ in part], np.uint32),
