@@ -79,6 +79,7 @@ def latent_likelihoods(
     If `posteriors` has rows, it gets each `_posterior` of the sets, and the values are Laplace's
     own. With `points`, what his method misses is sampled.
     """
+    short_loops()
     (first, padded), n = covariates.values.shape, cells.counts.shape[1]
     most = first + (max(sets.ravel()) + 1 if len(sets) else 0)
     x, precision, relative = np.zeros((most, padded)), np.zeros((most, most)), np.zeros(most)
