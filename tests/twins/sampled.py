@@ -24,6 +24,7 @@ def likelihoods(model, row, patterns, samples=1024):
     weights = [np.interp(data.abundance[0], prior.knots, x) for x in np.log(prior.weights.T)]
     grid = np.linspace(GRID[0], GRID[-1], max(len(GRID), int(10 * np.sqrt(len(y)))))
     weights = np.interp(grid, GRID, weights)
+    weights[[0, -1]] += np.log(0.5 + 0.5 * (GRID[1] - GRID[0]) / (grid[1] - grid[0]))  # same range
     logs, dips = np.empty((2, len(patterns), len(SCALES), len(grid)))
     for i, pattern in enumerate(patterns):
         m, p = pattern.max() + 1, len(values)

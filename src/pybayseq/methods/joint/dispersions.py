@@ -33,8 +33,8 @@ def likelihoods(data: Data, pool: Pool) -> Floats:
     def work(block: slice) -> None:
         part = data[block]
         part.guess_starts()
-        kernels.size_terms(part.cells.counts, part.cells.dropped, _table(), out[block])
-        found = part.reduce(np.tile(LOG_DISPERSIONS, (len(part), 1)), tilts=out[block], rough=True)
+        nodes, out[block] = on_grid(part)
+        found = part.reduce(nodes, tilts=out[block], rough=True)
         out[block] += found.values
         part.cells.starts[:] = found.starts
 
@@ -44,10 +44,15 @@ def likelihoods(data: Data, pool: Pool) -> Floats:
 
 def likelihoods_alike(data: Data) -> Floats:
     """As `likelihoods`, with one rate for all groups."""
-    out = np.empty((len(data), WIDTH))
-    kernels.size_terms(data.cells.counts, data.cells.dropped, _table(), out)
-    nodes, sets = np.tile(LOG_DISPERSIONS, (len(data), 1)), np.zeros_like(data.membership)
-    return out + data.reduce(nodes, sets=sets, tilts=out, rough=True).values
+    (nodes, terms), sets = on_grid(data), np.zeros_like(data.membership)
+    return terms + data.reduce(nodes, sets=sets, tilts=terms, rough=True).values
+
+
+def on_grid(data: Data) -> tuple[Floats, Floats]:
+    """Rows x `LOG_DISPERSIONS`, and the terms of the log likelihood there that fits leave out."""
+    terms = np.empty((len(data), WIDTH))
+    kernels.size_terms(data.cells.counts, data.cells.dropped, _table(), terms)
+    return np.tile(LOG_DISPERSIONS, (len(data), 1)), terms
 
 
 @cache
@@ -104,11 +109,15 @@ class DispersionPrior:
 
     @cached_property
     def _grid(self) -> kernels.Prior:
-        """On a grid that resolves the likelihood of so many samples."""
+        """On a grid that resolves the likelihood of so many samples.
+
+        Its ends also hold the mass of the half cells by which those of `GRID` reach further.
+        """
         step = 0.7 * np.sqrt(2 / self.samples)
         size = max(FINE, WIDTH * int(np.ceil(np.ptp(GRID) / step / WIDTH)))
         grid = np.linspace(GRID[0], GRID[-1], size)
         logs = np.array([np.interp(grid, GRID, np.log(row * FINE / size)) for row in self.weights])
+        logs[:, [0, -1]] += np.log((1 + (size - 1) / (FINE - 1)) / 2)
         return kernels.Prior(logs.astype(np.float32), lagrange(np.linspace(0, WIDTH - 1, size)))
 
     def evidence(self, logs: Floats, levels: Floats) -> Floats:

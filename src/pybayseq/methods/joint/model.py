@@ -83,9 +83,8 @@ class Model:
 
     def tilts_for_pattern(self, rows: Ints, patterns: Ints, scales: Floats) -> Floats:
         """Tilts that also serve one pattern of each row, at one scale."""
-        data, nodes = self.data[rows], np.tile(LOG_DISPERSIONS, (len(rows), 1))
-        logs = data.patterned(nodes, patterns, scales[:, None].repeat(WIDTH, axis=1)).values
-        logs += size_terms_at(data.cells.counts, data.cells.dropped, nodes)
+        nodes, logs = dispersions.on_grid(data := self.data[rows])
+        logs += data.patterned(nodes, patterns, scales[:, None].repeat(WIDTH, axis=1)).values
         return self._widened(rows, 0, logs, 1)
 
     def tilts_for_alike(
@@ -108,6 +107,12 @@ class Model:
         nodes, weights = self.prior.nodes(data, logs, copies)
         weights += size_terms_at(data.cells.counts, data.cells.dropped, nodes)
         return data, nodes, weights - _at_nodes(logs, nodes)
+
+    def wide_nodes(
+        self, rows: Ints, tilts: Floats | float = 0, odds: Floats | float = 1, copies: int = 1
+    ) -> Fittable:
+        """`refit_nodes` under `tilts_for_alike`."""
+        return self.refit_nodes(rows, self.tilts_for_alike(rows, tilts, odds), copies)
 
     def restrained(self, alike: float, block: slice = slice(None)) -> Floats:
         """Each row's prior weight of no difference, beside 1 - `alike` for a difference.

@@ -35,11 +35,12 @@ def moved(levels: Floats, masses: Floats) -> Bools:
     return ((alike > _UNLIKELY) & (alike < _LIKELY)) | _far_apart(levels)
 
 
-def spread_nodes(model: Model, rows: Ints, levels: Floats, fittable: Fittable) -> None:
+def spread_nodes(model: Model, rows: Ints, levels: Floats, fittable: Fittable) -> Fittable:
     """Where groups are far apart, let a survey reach the dispersions that join some of them."""
+    data, nodes, log_priors = fittable[0], fittable[1].copy(), fittable[2].copy()
     if (far := _far_apart(levels)).any():
-        tilts = model.tilts_for_alike(rows[far], odds=_SLIGHT)
-        _, fittable[1][far], fittable[2][far] = model.refit_nodes(rows[far], tilts, 2)
+        _, nodes[far], log_priors[far] = model.wide_nodes(rows[far], odds=_SLIGHT, copies=2)
+    return data, nodes, log_priors
 
 
 def refitter(
@@ -51,7 +52,7 @@ def refitter(
         return partial(refits, *rough)
     rows, masses, places = rows[chosen], masses[chosen], chosen.cumsum() - 1
     tilts = model.tilts_for_pattern(rows, leading[chosen], SCALES[masses[:, 1:].argmax(axis=1)])
-    data, *fine = model.refit_nodes(rows, model.tilts_for_alike(rows, tilts, _alike(masses)))
+    data, *fine = model.wide_nodes(rows, tilts, _alike(masses))
     halves = [[np.tile(x[:, i::2], 2) for x in fine] for i in range(2)]
 
     def refit(row: Ints, fit: Ints, patterns: Ints) -> Floats:

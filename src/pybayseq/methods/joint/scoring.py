@@ -35,6 +35,7 @@ _SKEWED = 0.1  # and with ten
 _SCATTERED = 8  # reads
 _UNSURE = 0.1  # a probability's variance x a log rate's; under it, errors are up to 0.007
 _WORTH_A_FIT = 0.005  # a posterior probability
+_EVERY = -1.0  # a probability that every part is over
 _MENDED = 0.012  # a miss, in probability; sharing it out leaves about a quarter, and at worst most
 _TANGLED = 3e-4  # under this, real rows of 3 to 6 groups hardly ever err by 0.01
 
@@ -91,30 +92,35 @@ class Scorer:
     def mix(self, block: slice, scores: Floats, components: Floats, priors: Floats) -> Floats:
         """Rows x patterns of likelihood, from `score`. The patterns' `priors` may be rough."""
         values, rows = scores @ components, np.arange(*block.indices(len(self._model)))
-        alike = values[:, 0] * priors[0] / (values @ priors + 1e-300)
-        wild = self._wild(block, alike)
+        wild = self._wild(block, _alike(values, priors))
         rough = self._rough(block, values, scores, components, priors) & ~wild
-        skewed = self.levels[block, :, 1].max(axis=1) > _SKEWED
-        worth = np.full(len(values), _WORTH_A_FIT)
-        if len(self._patterns) > _FEW:
-            worth *= np.where(skewed, 0.5 if self._model.data.given else 1, 4)
-        elif not len(self._model.data.covariates.values):
-            worth[:] = -1  # these fits are quick, and then no sample depends on the groups' order
-        worth[wild], plan = -1, (self._patterns, components, priors)
+        worth, plan = (
+            np.where(wild, _EVERY, self._worth(block)),
+            (self._patterns, components, priors),
+        )
         if self._sets.groups > _MANY:  # then even a likely pattern may move the dispersion far
             wild, rough = wild | rough, np.zeros_like(rough)
-            if not self._model.data.balanced and len(self._patterns) <= self._sets.groups + 1:
-                worth[:] = -1  # the tree may all but miss a pattern that joins so many groups
         if rough.any():
             tilts = self._tilts[rows[rough]] if len(self._tilts) else 0
             fittable = self._model.refit_nodes(rows[rough], tilts, copies=2)
             values[rough] = refitted(fittable, scores[rough], *plan, worth[rough], copies=2)
-        if wild.any():
+        while wild.any():  # again, if the nodes were placed for far too little of no difference
+            odds = _alike(values, priors)
             tilts = self._leading_tilts(rows[wild], scores[wild] * components * priors[:, None])
-            tilts = self._model.tilts_for_alike(rows[wild], tilts, alike[wild] + 1e-300)
-            fittable = self._model.refit_nodes(rows[wild], tilts)
+            fittable = self._model.wide_nodes(rows[wild], tilts, odds[wild])
             values[wild] = refitted(fittable, scores[wild], *plan, worth[wild], copies=1)
+            wild = _alike(values, priors) > np.maximum(10 * odds, _WORTH_A_FIT)
         return values
+
+    def _worth(self, block: slice) -> Floats | float:
+        """The probability above which a part of a row is refitted, if the row is."""
+        data, k, count = self._model.data, self._sets.groups, len(self._patterns)
+        if k > _MANY and count <= k + 1 and not data.balanced:
+            return _EVERY  # the tree may all but miss a pattern that joins so many groups
+        if count <= _FEW:  # fits without covariates are quick; then the groups' order cannot matter
+            return _WORTH_A_FIT if len(data.covariates.values) else _EVERY
+        skewed = self.levels[block, :, 1].max(axis=1) > _SKEWED
+        return _WORTH_A_FIT * np.where(skewed, 0.5 if data.given else 1, 4)
 
     def _leading_tilts(self, rows: Ints, masses: Floats) -> Floats:
         """For the likeliest pattern of difference, from rows x patterns x components."""
@@ -155,7 +161,7 @@ class Scorer:
         if data.given > 0 and (few or not data.balanced):
             return np.ones(len(scores), bool)
         wholes, misses = values @ priors, self._misses[block]
-        alike, best = values[:, 0] * priors[0] / wholes, (values * priors).max(axis=1) / wholes
+        alike, best = _alike(values, priors), (values * priors).max(axis=1) / wholes
         if_alike, if_best = alike * (1 - alike), best * (1 - best)
         variances = np.sort(self.levels[block, :, 1])
         most, middle = variances[:, -1], variances[:, variances.shape[1] // 2]
@@ -174,6 +180,11 @@ class Scorer:
         if self._sets.groups > _MANY:
             rough |= (best < _SURE) & ((most > _SKEWED) | (len(data.covariates.values) > 0))
         return np.asarray(rough)
+
+
+def _alike(values: Floats, priors: Floats) -> Floats:
+    """The probability of no difference."""
+    return np.asarray(values[:, 0] * priors[0] / (values @ priors + 1e-300) + 1e-300)
 
 
 def _arrange(patterns: Ints) -> tuple[Sets, Listing]:

@@ -17,14 +17,14 @@ from pybayseq.kernels.joint.draws import Draws
 from pybayseq.kernels.joint.grids import SCALES
 from pybayseq.kernels.joint.lattice import LEADING, Graph, Sums, path_sums, prior_shares
 from pybayseq.kernels.joint.sets import Sets
-from pybayseq.kernels.joint.survey import survey
+from pybayseq.kernels.joint.survey import Prefixes, survey
 from pybayseq.kernels.joint.tree import RUNGS
 from pybayseq.kernels.lanes import WIDTH
 from pybayseq.kernels.pool import Pool
 from pybayseq.kernels.rows import distinct_rows
 from pybayseq.methods.joint.many import PatternFit, build_sets, levels_of, ranks_of
 from pybayseq.methods.joint.mending import draws_for, mend
-from pybayseq.methods.joint.model import Model
+from pybayseq.methods.joint.model import Fittable, Model
 from pybayseq.methods.joint.moved import Refit, moved, refitter, spread_nodes
 from pybayseq.methods.joint.tied import fits_of, prefixes_of, refits
 from pybayseq.methods.joint.weights import learn_weights
@@ -99,6 +99,17 @@ class _Lattice:
         k, rungs = self.sets.groups, len(SCALES)
         prefixes = prefixes_of(self.inside[:, self.turns], weights, self._prior(weights)[1])
 
+        def survey_rows(rows: Ints, levels: Floats, fitted: Fittable, out: Sums) -> None:
+            if mixture is None:
+                draws = self._survey(fitted, prefixes, out)
+                refit: Refit = partial(refits, *fitted)
+            else:
+                fitted = spread_nodes(self.model, rows, levels, fitted)
+                draws = self._survey(fitted, prefixes, out)
+                found = out.totals * mixture, _patterns(out.paths[:, 0], self.inside)
+                refit = refitter(self.model, rows, fitted, levels, *found)
+            self._mend(refit, weights, mixture, out, draws)
+
         def sums(block: slice) -> tuple[Floats, Sums]:
             data, nodes, priors = self.model.nodes(block, copies=2)
             apart = data.reduce(nodes, comparisons=np.arange(k)[None], tilts=priors)
@@ -120,21 +131,18 @@ class _Lattice:
                         tied[rows] &= moved(levels[rows], out.totals[rows] * mixture)
             if len(rows := np.flatnonzero(tied)):
                 fitted = data[rows], nodes[rows], priors[rows] - apart.values[rows]
-                part, draws = Sums._make(x[rows] for x in out), draws_for(len(rows), k)
-                numbers = (block.start or 0) + rows
-                refit: Refit = partial(refits, *fitted)
-                if mixture is not None:
-                    spread_nodes(self.model, numbers, levels[rows], fitted)
-                survey(fits_of(*fitted, self.turns.argsort()), prefixes, _VISITS / k, part, draws)
-                if mixture is not None:
-                    found = part.totals * mixture, _patterns(part.paths[:, 0], self.inside)
-                    refit = refitter(self.model, numbers, fitted, levels[rows], *found)
-                self._mend(refit, weights, mixture, part, draws)
+                part, numbers = Sums._make(x[rows] for x in out), (block.start or 0) + rows
+                survey_rows(numbers, levels[rows], fitted, part)
                 for whole, values in zip(out, part, strict=True):
                     whole[rows] = values
             return levels, out
 
         return sums
+
+    def _survey(self, fitted: Fittable, prefixes: Prefixes, out: Sums) -> Draws:
+        draws = draws_for(len(out.totals), k := self.sets.groups)
+        survey(fits_of(*fitted, self.turns.argsort()), prefixes, _VISITS / k, out, draws)
+        return draws
 
     def _mend(
         self,

@@ -16,7 +16,7 @@ _SAMPLES = 96  # few, since a profile's points share them and so most of their e
 
 def remade(model: Model, rows: Ints, profiles: Floats) -> Floats:
     """These rows' `profiles`, at the same points."""
-    data, nodes, log_priors = model.refit_nodes(rows, model.tilts_for_alike(rows))
+    data, nodes, log_priors = model.wide_nodes(rows)
     points = np.zeros((len(rows), WIDTH + 1))
     points[:, :WIDTH] = profiles[:, CENTRE, None] + profiles[:, SPREAD, None] * COARSE
 
