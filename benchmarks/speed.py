@@ -98,11 +98,19 @@ def measure(method, threads, shape):
 
 def groups():
     """All patterns of many groups, on two threads, against a peer's one test on one."""
-    rows = (
-        (name, timing.edgepython_seconds(*counted(name)), *measure("joint", 2, name))
-        for name in ("mammary", "fission")
-    )
-    timing.print_table(["Data", "edgePython", "joint", "GB"], rows)
+
+    def row(name):
+        counts, sheet = counted(name)
+        time_taken, peak = measure("joint", 2, name)
+        theirs = timing.edgepython_seconds(counts, sheet)
+        if name == "mammary" and find_spec("edgepython"):  # quick enough to take turns
+            works = [partial(timing.edgepython_ql, counts, sheet)]
+            works.append(partial(pybayseq.fit, counts, sheet, group="group", threads=2))
+            theirs, time_taken = timing.race(works, time.perf_counter, 7)
+        return name, theirs, time_taken, time_taken / theirs, peak
+
+    header = ["Data", "edgePython", "joint", "Ratio", "GB"]
+    timing.print_table(header, map(row, ["mammary", "fission"]))
 
 
 def matrix():

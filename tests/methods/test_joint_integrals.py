@@ -360,6 +360,19 @@ def test_reads_in_so_few_samples_that_every_effect_is_one_sided(design, counts, 
     assert sampling_errors(model, samples=2048).max() < 0.01
 
 
+@pytest.mark.parametrize("sloped", [False, True])
+def test_one_huge_count_that_takes_the_largest_dispersion(sloped):
+    """With the slope, the one fit also puts no difference a hundred times too low."""
+    if sloped:
+        slope = "23 11 -3 -3 0 13 -12 8 -12 -8 12 12 -3 5 18 9 4 15 -4 16 6 19 27 7 -5 -3 12 -3 8"
+        x = np.array(f"{slope} 7 7 21 7 24 18 11 5".split(), float)[:, None] / 10
+        model = model_of_counts(4011346 * np.eye(37)[[12]], [10, 3, 12, 12], x, 0.048, 1.235)
+    else:
+        x = np.empty((42, 0))
+        model = model_of_counts(121361 * np.eye(42)[[11]], [12, 10, 11, 9], x, 0.064, 0.97)
+    assert sampling_errors(model, samples=512).max() < 0.01
+
+
 @pytest.mark.parametrize(
     ("groups", "covariate"), [(2, "none"), (2, "uneven batch"), (2, "slope"), (3, "uneven batch")]
 )
@@ -538,6 +551,19 @@ def test_faint_rows_that_no_listed_pattern_fits_but_for_a_larger_dispersion(desi
     model = model_of_design(design, 0.05, 0.0, rows=30)
     smooth_prior(model, 0.05)
     assert_as_refitted(model, one_against_the_rest(len(design.split())))
+
+
+def test_rows_that_share_a_vector_score_as_they_do_alone():
+    model, _ = make_model([2] * 6, 0.1, 3.0, rows=15, batch=[0, 1] * 6)
+    model.data.cells.counts[8::2] *= 1000
+    patterns, every = all_patterns(model), np.ones(COMPONENTS)
+    together, alone = Scorer(model, patterns), Scorer(model, patterns)
+    each = np.vstack([alone.score(slice(row, row + 1), every) for row in range(len(model))])
+    shares = (
+        x / x.sum(axis=(1, 2), keepdims=True) for x in (together.score(slice(None), every), each)
+    )
+    np.testing.assert_allclose(*shares, rtol=0.03, atol=1e-5)
+    np.testing.assert_allclose(together._misses, alone._misses, rtol=1e-4)
 
 
 def test_five_groups_in_balanced_batches_at_a_large_dispersion():
