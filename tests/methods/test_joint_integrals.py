@@ -574,7 +574,7 @@ def test_five_groups_in_balanced_batches_at_a_large_dispersion():
 @pytest.mark.parametrize("order", [None, [3, 0, 1, 7, 2, 6, 5, 4]])
 def test_a_survey_of_the_tree_equals_its_sum_over_the_list(order, monkeypatch):
     monkeypatch.setattr(unlisted, "mend", lambda *_: None)  # each corrects the tree in its own way
-    monkeypatch.setattr(unlisted, "spread_nodes", lambda *_: None)
+    monkeypatch.setattr(unlisted, "spread_nodes", lambda *given: given[-1])
     monkeypatch.setattr(scoring, "anchor", lambda *_: None)
     model = model_of_design("000 000 000 001 111 112 222 222", 0.05, 4.0, rows=6)
     lattice, weights, patterns, priors, holds = lattice_and_list(model, order, seed=0)
