@@ -16,7 +16,6 @@ import pybayseq
 from benchmarks.timing import print_table
 from pybayseq.kernels.joint.grids import SCALES
 from pybayseq.kernels.pool import Pool
-from pybayseq.methods.joint.listed import _shapes
 from pybayseq.methods.joint.model import Model
 from pybayseq.methods.rows import Rows
 from tests.methods import test_joint_integrals as brute
@@ -77,12 +76,6 @@ def resampled_errors(model, samples):
     return errors
 
 
-def shape_priors(patterns):
-    """Even odds of no difference, and the rest shared equally between the shapes of pattern."""
-    shapes = _shapes(patterns[1:])
-    return np.append(1, 1 / np.bincount(shapes)[shapes] / (shapes.max() + 1))
-
-
 def _learned(name, groups, batches):
     """A fitted model of 1,000 random rows."""
     counts, sheet = load(name)
@@ -116,7 +109,7 @@ def real():
 
 def _tail(case):
     model = _part(_learned(*case), np.arange({6: 300, 7: 100}.get(case[1], 1000)))
-    priors = shape_priors(patterns := brute.all_patterns(model))
+    priors = brute.shape_priors(patterns := brute.all_patterns(model))
     two = len(patterns) == 2
     fast = (
         brute.fast_posteriors(model, 1)

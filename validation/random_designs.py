@@ -14,9 +14,9 @@ import numpy as np
 from benchmarks.timing import print_table
 from tests import datasets
 from tests.methods import test_joint_integrals as brute
-from validation.integrals import cell, resampled_errors, shape_priors
+from validation.integrals import cell, resampled_errors
 
-FIRST_SEED = 130_000
+FIRST_SEED = 160_000
 
 
 def _covariates(rng, replicates):
@@ -86,7 +86,7 @@ def _many(seed):
         patterns = np.cumsum([(0, *steps) for steps in product((0, 1), repeat=k - 1)], axis=1)
     else:
         patterns = brute.all_patterns(model) if family == "all" else brute.one_against_the_rest(k)
-    priors = shape_priors(patterns)
+    priors = brute.shape_priors(patterns)
     misses = brute.listed_posteriors(model, patterns, 1, priors)
     misses -= brute.refitted_posteriors(model, patterns, priors, 1)
     pairs = misses @ (patterns[:, :, None] == patterns[:, None]).reshape(len(patterns), -1)

@@ -8,7 +8,7 @@ import pytest
 
 from pybayseq.kernels.joint.grids import COMPONENTS, HUMPS, MIXING, SCALES
 from pybayseq.kernels.pool import Pool
-from pybayseq.methods.joint import dispersions, pairs, scoring, unlisted
+from pybayseq.methods.joint import dispersions, listed, pairs, scoring, unlisted
 from pybayseq.methods.joint.data import Data
 from pybayseq.methods.joint.dispersions import GRID, DispersionPrior
 from pybayseq.methods.joint.model import Model
@@ -177,6 +177,12 @@ def one_against_the_rest(k):
     patterns = np.eye(k + 1, k, -1, dtype=int)
     patterns[1] = 1 - patterns[1]
     return patterns
+
+
+def shape_priors(patterns):
+    """Even odds of no difference, and the rest shared equally between the shapes of pattern."""
+    shapes = listed._shapes(patterns[1:])
+    return np.append(1, 1 / np.bincount(shapes)[shapes] / (shapes.max() + 1))
 
 
 def listed_posteriors(model, patterns, dips=0, priors=1):
@@ -537,6 +543,17 @@ def test_a_group_of_zeros_beside_nine_that_a_larger_dispersion_joins():
     model = model_of_design("000 " * 10, 0.05, 8.0, rows=6)
     smooth_prior(model, 0.05)
     assert unlisted_errors(model, list(range(10)))[0].max() < 0.01
+
+
+def test_a_runner_up_of_two_sets_that_needs_a_larger_dispersion_than_the_leader():
+    counts = [0, 0, 0, 78, 23, 37, 72, 147, 60, 45, 61, 67, 40, 16, 25]
+    counts += [37, 52, 64, 91, 72, 137, 61, 62, 48, 53, 54, 70, 90, 29, 30]
+    model = model_of_counts([counts], [3] * 10, indicators([0, 1, 2] * 10), 0.04, 0.7)
+    smooth_prior(model, 0.04)
+    patterns = np.cumsum([(0, *steps) for steps in product((0, 1), repeat=9)], axis=1)
+    priors = shape_priors(patterns)
+    slow = refitted_posteriors(model, patterns, priors, dips=1)
+    np.testing.assert_allclose(listed_posteriors(model, patterns, 1, priors), slow, atol=0.01)
 
 
 @pytest.mark.parametrize("design", ["01 " * 30, "01 " + "00 11 " * 14 + "00"])

@@ -6,7 +6,7 @@ import numpy as np
 
 from pybayseq.arrays import Array, Floats, Ints, row_sums
 from pybayseq.kernels.joint.dispersion import size_terms_at
-from pybayseq.kernels.joint.grids import LOG_DISPERSIONS, lagrange
+from pybayseq.kernels.joint.grids import LOG_DISPERSIONS, SCALES, lagrange
 from pybayseq.kernels.lanes import WIDTH
 from pybayseq.kernels.pool import Pool
 from pybayseq.methods.joint import dispersions
@@ -16,6 +16,8 @@ from pybayseq.methods.joint.outliers import drop, drop_outliers
 from pybayseq.methods.joint.structure import Structure
 from pybayseq.methods.rows import Rows
 from pybayseq.model.design import Design
+
+_SIMPLER = 3.0  # a pattern with one set less is preferred to one so many times as likely
 
 type Fittable = tuple[Data, Floats, Floats]
 """Rows, their log dispersions, and log prior weights to add to `Latent.values` at those."""
@@ -81,10 +83,18 @@ class Model:
         weights -= _at_nodes(tilts, nodes)
         return data, nodes, weights - np.logaddexp.reduce(weights, axis=1, keepdims=True)
 
-    def tilts_for_pattern(self, rows: Ints, patterns: Ints, scales: Floats) -> Floats:
-        """Tilts that also serve one pattern of each row, at one scale."""
+    def tilts_for_patterns(self, rows: Ints, patterns: Ints, masses: Floats) -> Floats:
+        """Tilts that also serve each row's likely patterns, from rows x patterns x scales of mass.
+
+        `patterns` is one list, or one for each row. Those with fewer sets take larger dispersions,
+        so a fit of one that is both likely and simple serves the rest as well.
+        """
+        every, worth = np.arange(len(rows)), masses.sum(axis=2) * _SIMPLER ** -patterns.max(axis=-1)
+        best = every, worth.argmax(axis=1)
+        chosen = np.broadcast_to(patterns, (*worth.shape, patterns.shape[-1]))[best]
+        scales = SCALES[masses[best].argmax(axis=1), None].repeat(WIDTH, axis=1)
         nodes, logs = dispersions.on_grid(data := self.data[rows])
-        logs += data.patterned(nodes, patterns, scales[:, None].repeat(WIDTH, axis=1)).values
+        logs += data.patterned(nodes, chosen, scales).values
         return self._widened(rows, 0, logs, 1)
 
     def tilts_for_alike(

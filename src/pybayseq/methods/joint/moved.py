@@ -10,7 +10,6 @@ from functools import partial
 import numpy as np
 
 from pybayseq.arrays import Bools, Floats, Ints
-from pybayseq.kernels.joint.grids import SCALES
 from pybayseq.methods.joint.many import FAR
 from pybayseq.methods.joint.model import Fittable, Model
 from pybayseq.methods.joint.tied import refits
@@ -44,14 +43,19 @@ def spread_nodes(model: Model, rows: Ints, levels: Floats, fittable: Fittable) -
 
 
 def refitter(
-    model: Model, rows: Ints, rough: Fittable, levels: Floats, masses: Floats, leading: Ints
+    model: Model,
+    rows: Ints,
+    rough: Fittable,
+    levels: Floats,
+    masses: Floats,
+    leading: tuple[Ints, Floats],
 ) -> Refit:
     """At 16 dispersions for the `moved` rows, placed for their `leading` patterns too."""
     chosen = moved(levels, masses)
     if not chosen.any():
         return partial(refits, *rough)
     rows, masses, places = rows[chosen], masses[chosen], chosen.cumsum() - 1
-    tilts = model.tilts_for_pattern(rows, leading[chosen], SCALES[masses[:, 1:].argmax(axis=1)])
+    tilts = model.tilts_for_patterns(rows, leading[0][chosen], leading[1][chosen])
     data, *fine = model.wide_nodes(rows, tilts, _alike(masses))
     halves = [[np.tile(x[:, i::2], 2) for x in fine] for i in range(2)]
 

@@ -94,10 +94,8 @@ class Scorer:
         values, rows = scores @ components, np.arange(*block.indices(len(self._model)))
         wild = self._wild(block, _alike(values, priors))
         rough = self._rough(block, values, scores, components, priors) & ~wild
-        worth, plan = (
-            np.where(wild, _EVERY, self._worth(block)),
-            (self._patterns, components, priors),
-        )
+        worth = np.where(wild, _EVERY, self._worth(block))
+        plan = self._patterns, components, priors
         if self._sets.groups > _MANY:  # then even a likely pattern may move the dispersion far
             wild, rough = wild | rough, np.zeros_like(rough)
         if rough.any():
@@ -123,12 +121,11 @@ class Scorer:
         return _WORTH_A_FIT * np.where(skewed, 0.5 if data.given else 1, 4)
 
     def _leading_tilts(self, rows: Ints, masses: Floats) -> Floats:
-        """For the likeliest pattern of difference, from rows x patterns x components."""
+        """For the likely patterns of difference, from rows x patterns x components."""
         if len(self._tilts):
             return np.asarray(self._tilts[rows])
-        leading = 1 + masses[:, 1:].sum(axis=2).argmax(axis=1)
-        scales = SCALES[masses[np.arange(len(rows)), leading].argmax(axis=1) % len(SCALES)]
-        return self._model.tilts_for_pattern(rows, self._patterns[leading], scales)
+        plain, dipped = np.split(masses[:, 1:], 2, axis=2)
+        return self._model.tilts_for_patterns(rows, self._patterns[1:], plain + dipped)
 
     def _find_tilts(self, block: slice) -> None:
         """Where the groups may not be all apart, the best pattern may take a larger dispersion."""

@@ -106,8 +106,8 @@ class _Lattice:
             else:
                 fitted = spread_nodes(self.model, rows, levels, fitted)
                 draws = self._survey(fitted, prefixes, out)
-                found = out.totals * mixture, _patterns(out.paths[:, 0], self.inside)
-                refit = refitter(self.model, rows, fitted, levels, *found)
+                leading = _patterns(out.paths, self.inside), out.path_values * mixture[1:]
+                refit = refitter(self.model, rows, fitted, levels, out.totals * mixture, leading)
             self._mend(refit, weights, mixture, out, draws)
 
         def sums(block: slice) -> tuple[Floats, Sums]:
