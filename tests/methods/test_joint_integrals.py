@@ -396,6 +396,12 @@ def test_an_effect_that_rests_on_many_zeros(zeros):
     assert sampling_errors(model, samples=512).max() < 0.01
 
 
+def test_a_slope_that_rests_on_one_faint_sample_among_well_counted_ones():
+    slope = np.array([[0.183, 0.116, -0.171, 1.839]]).T
+    model = model_of_counts([[320, 382, 130, 1]], [2, 2], slope, 0.203, 1.20)
+    assert sampling_errors(model, samples=2048).max() < 0.01
+
+
 def test_a_slope_that_parts_the_reads_from_the_zeros():
     """The fit with a rate for each group then puts their difference far from where it matters."""
     model, _ = make_model((3, 3), 0.4, 0.0, rows=3, zeros=False)

@@ -12,7 +12,7 @@ from pybayseq.kernels.joint.grids import SCALES
 from pybayseq.kernels.lanes import WIDTH
 from pybayseq.methods.joint.data import Data
 
-_MENDED = 0.075  # rescaling mends a miss of 0.3 in a sharp profile, and 0.05 in a vague one
+_MENDED = 0.03  # a miss x (spread + 0.25); rescaling may leave 0.3 of that in a probability
 _FAR_OFF = 0.6  # in the same units
 _WILD = 1.0  # a dispersion at which Laplace's error is uneven; less, as the curves miss by more
 _VAGUE = 1.5  # and likewise a variance of a log mean, times that miss
