@@ -102,11 +102,12 @@ def groups():
     def row(name):
         counts, sheet = counted(name)
         time_taken, peak = measure("joint", 2, name)
-        theirs = timing.edgepython_seconds(counts, sheet)
         if name == "mammary" and find_spec("edgepython"):  # quick enough to take turns
             works = [partial(timing.edgepython_ql, counts, sheet)]
             works.append(partial(pybayseq.fit, counts, sheet, group="group", threads=2))
             theirs, time_taken = timing.race(works, time.perf_counter, 7)
+        else:
+            theirs = timing.edgepython_seconds(counts, sheet)
         return name, theirs, time_taken, time_taken / theirs, peak
 
     header = ["Data", "edgePython", "joint", "Ratio", "GB"]
