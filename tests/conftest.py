@@ -15,6 +15,9 @@ os.environ["NUMBA_CACHE_DIR"] = str(
     ROOT / ".numba_cache" / hashlib.sha256(_kernels).hexdigest()[:12]
 )
 
+# Tests run in parallel, where idle BLAS threads would spin on the other workers' cores.
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=25, database=None)
 settings.load_profile("seeded")
 

@@ -10,15 +10,19 @@ from pybayseq.methods.joint.dispersions import GRID
 
 def group_curves(y, sizes, groups, log_dispersion, levels):
     """Groups x levels of log likelihood."""
-    r, mean = np.exp(-log_dispersion), np.exp(levels)[:, None] * sizes
-    logs = (
-        -np.log(y + r) - special.betaln(r, y + 1) - r * np.log1p(mean / r) - y * np.log1p(r / mean)
-    )
-    return np.array([logs[:, groups == j].sum(axis=1) for j in range(groups.max() + 1)])
+    r, members = np.exp(-log_dispersion), np.eye(groups.max() + 1)[:, groups]
+    constants = members @ (y * np.log(sizes / r) - np.log(y + r) - special.betaln(r, y + 1))
+    falls = members * (y + r) @ np.log(1 + np.outer(sizes / r, np.exp(levels)))
+    return constants[:, None] + np.outer(members @ y, levels) - falls
 
 
 def normal(x, scale):
     return np.exp(-0.5 * (x / scale) ** 2) / (scale * np.sqrt(2 * np.pi))
+
+
+def _flushed(x):
+    """Without the values whose products would underflow, which is slow."""
+    return np.where(x < 1e-150, 0, x)
 
 
 def two_groups(y, sizes, groups, weights, levels, offsets=(0.0,), log_priors=(0.0,)):
@@ -31,7 +35,7 @@ def two_groups(y, sizes, groups, weights, levels, offsets=(0.0,), log_priors=(0.
     for log_dispersion, weight in zip(GRID[weights > 0], weights[weights > 0], strict=True):
         for offset, log_prior in zip(offsets, log_priors, strict=True):
             logs = group_curves(y, sizes * np.exp(offset), groups, log_dispersion, levels)
-            first, second = np.exp(logs - logs.max(axis=1, keepdims=True))
+            first, second = _flushed(np.exp(logs - logs.max(axis=1, keepdims=True)))
             tops.append(logs.max(axis=1).sum() + np.log(weight) + log_prior)
             sums.append(np.convolve(second, first[::-1]))
     profile = special.softmax(tops) @ np.array(sums)
@@ -51,14 +55,16 @@ def many_groups(y, sizes, groups, weights, levels, patterns, offsets=(0.0,), log
     """Patterns x scales of likelihood under the components without a dip."""
     step = levels[1] - levels[0]
     blurs = normal(np.subtract.outer(levels, levels), SCALES[:, None, None] / np.sqrt(2)) * step
-    out = np.zeros((len(patterns), len(SCALES)))
+    blurs, out = _flushed(blurs), np.zeros((len(patterns), len(SCALES)))
+    members = [pattern == number for pattern in patterns for number in set(pattern)]
+    sets, numbers = np.unique(members, axis=0, return_inverse=True)
     for log_dispersion, weight in zip(GRID[weights > 0], weights[weights > 0], strict=True):
         scaled = sizes * np.exp(np.vstack(offsets))
         logs = np.stack([group_curves(y, x, groups, log_dispersion, levels) for x in scaled], 1)
-        for i, pattern in enumerate(patterns):
-            curves = np.exp([logs[pattern == number].sum(axis=0) for number in set(pattern)])
-            curves[curves < 1e-200] = 0  # products that underflow are slow
-            terms = (curves[:, None] @ blurs if pattern.any() else curves[:, None]).prod(axis=0)
+        curves = _flushed(np.exp(np.tensordot(sets, logs, 1)))
+        blurred = (curves.reshape(-1, len(levels)) @ blurs).reshape(-1, *curves.shape)
+        for i, held in enumerate(np.split(numbers, np.cumsum(patterns.max(axis=1) + 1)[:-1])):
+            terms = blurred[:, held].prod(axis=1) if len(held) > 1 else curves[held]
             out[i] += weight * terms.sum(axis=-1) @ np.exp(log_priors)
     return out
 
@@ -69,9 +75,10 @@ def three_groups_dipped(y, sizes, groups, weights, levels, patterns):
     d = step * np.arange(1 - count, count)
     joint = np.zeros((len(d), len(d)))  # of B - A and C - A
     for log_dispersion, weight in zip(GRID[weights > 0], weights[weights > 0], strict=True):
-        a, b, c = np.exp(group_curves(y, sizes, groups, log_dispersion, levels))
-        b, c = (sliding_window_view(np.pad(x, count - 1), count) for x in (b, c))
-        joint += weight * (a * b) @ c.T
+        a, b, c = _flushed(np.exp(group_curves(y, sizes, groups, log_dispersion, levels)))
+        used = a > 1e-30 * a.max()
+        b, c = (sliding_window_view(np.pad(x, count - 1), count)[:, used] for x in (b, c))
+        joint += _flushed(weight * a[used] * b) @ c.T
 
     def dip(x, scale):
         return (1 - DEPTH * DIP * normal(x, DIP * scale) / normal(x, scale).clip(1e-300)) / (

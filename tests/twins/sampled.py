@@ -4,6 +4,7 @@ Given the dispersion, a pattern and a scale, everything else has a Normal prior.
 from a t distribution, first about its posterior's peak and then with the moments which that gives.
 """
 
+from functools import lru_cache
 from itertools import combinations
 
 import numpy as np
@@ -41,16 +42,30 @@ def likelihoods(model, row, patterns, samples=1024):
     return np.hstack([plain.sum(axis=2), (plain * dips).sum(axis=2)])
 
 
+def _log1p_exp(x):
+    """`np.logaddexp(0, x)`, which is several times as slow."""
+    return np.log(1 + np.exp(x.clip(-100, 100))) + np.maximum(x - 100, 0)
+
+
+@lru_cache(512)
+def _draws(dimensions, count, seed):
+    """Shifted Sobol points of a standard t distribution, and their log densities."""
+    uniform = stats.qmc.Sobol(dimensions + 1, seed=0).random(count)
+    uniform = (uniform + np.random.default_rng([count, seed]).random(dimensions + 1)) % 1
+    z = special.ndtri(uniform[:, 1:]) / np.sqrt(special.chdtri(TAILS, uniform[:, :1]) / TAILS)
+    return z, stats.multivariate_t(np.zeros(dimensions), df=TAILS).logpdf(z)
+
+
 def _integrate(y, sizes, x, grid, precision, norm, m, scale, samples):
     """At each dispersion: the log likelihood, and the mean of the dips' factor."""
     r, dimensions = np.exp(-grid)[:, None, None], x.shape[1]
 
     def log_posterior(at, points):
         odds = points @ x.T + np.log(sizes / r[at])
-        logs = y * odds - (y + r[at]) * np.logaddexp(0, odds)
+        logs = odds @ y - np.matvec(_log1p_exp(odds), y + r[at, 0])
         constant = -np.log(y + r[at]) - special.betaln(r[at], y + 1)
-        square = (points @ precision[at] * points).sum(axis=2)
-        return (logs + constant).sum(axis=2) - square / 2 + norm[at, None]
+        square = np.einsum("gsc,gsc->gs", points @ precision[at], points)
+        return logs + constant.sum(axis=2) - square / 2 + norm[at, None]
 
     peak = np.zeros((len(grid), 1, dimensions))
     peak[..., :m] = np.log(y.sum() / sizes.sum())
@@ -65,16 +80,13 @@ def _integrate(y, sizes, x, grid, precision, norm, m, scale, samples):
     rough = log_posterior(slice(None), peak)[:, 0] + np.linalg.slogdet(roots)[1]
     at = np.flatnonzero(rough > rough.max() - 9)
 
-    peak, roots, rng = peak[at], roots[at], np.random.default_rng(0)
-    sobol = stats.qmc.Sobol(dimensions + 1, seed=0).random(samples)
-    proposal = stats.multivariate_t(np.zeros(dimensions), df=TAILS)
+    peak, roots = peak[at], roots[at]
     for count in samples // 2, samples:
-        uniform = (sobol[:count] + rng.random((len(at), 1, dimensions + 1))) % 1
-        z = special.ndtri(uniform[..., 1:])
-        z /= np.sqrt(special.chdtri(TAILS, uniform[..., :1]) / TAILS)
+        draws = [_draws(dimensions, count, seed) for seed in range(len(at))]
+        z, densities = map(np.array, zip(*draws, strict=True))
         points = peak + z @ roots
         weights = log_posterior(at, points) + np.linalg.slogdet(roots)[1][:, None]
-        weights -= proposal.logpdf(z).reshape(weights.shape) + np.log(count)
+        weights -= densities + np.log(count)
         shares = special.softmax(weights, axis=1)[:, None]
         peak = shares @ points
         covariance = ((points - peak).mT * shares) @ (points - peak)
