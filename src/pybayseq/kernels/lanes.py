@@ -160,7 +160,7 @@ def splat(builder: Any, x: Any) -> Any:
     return x
 
 
-@primitive(SINGLE, DOUBLE)
+@primitive(SINGLE, LANES)
 def single(builder: Any, x: Any) -> Any:
     """Lanes or a number, to seven digits and from 1e-38 to 1e38."""
     return builder.fptrunc(x, SINGLE.ir)

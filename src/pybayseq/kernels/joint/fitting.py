@@ -46,7 +46,7 @@ def fit_space(covariates: Covariates, m: int) -> Fit:
         return vectors_of(kind, count)
 
     scale, rate, coefficients, ridge = vectors(padded), vectors(m), vectors(p), vectors(p)
-    variance, leverage, factor = vectors(m), vectors(m * p), vectors(p * p)
+    variance, leverage, factor = vectors(m), vectors(m * p), vectors((p + 3) * p)
     scratch = vectors(m), vectors(p), vectors(padded), vectors(padded)
     used = np.full(padded, -1)
     state = State(used, scale, rate, coefficients, ridge, variance, leverage, factor, *scratch)
@@ -56,8 +56,8 @@ def fit_space(covariates: Covariates, m: int) -> Fit:
 @inline
 def _rescale(x: Floats, n: int, base: Vectors, scale: Vectors, coefficients: Vectors) -> None:
     short_loops()
-    for i in range(0, n, 4):  # four samples for each load of a coefficient
-        e0, e1, e2, e3 = 0.0, 0.0, 0.0, 0.0
+    for block in range((n + 3) // 4):  # four samples for each load of a coefficient
+        i, e0, e1, e2, e3 = 4 * block, 0.0, 0.0, 0.0, 0.0
         for c in range(len(x)):
             e0, e1 = e0 + x[c, i] * coefficients[c], e1 + x[c, i + 1] * coefficients[c]
             e2, e3 = e2 + x[c, i + 2] * coefficients[c], e3 + x[c, i + 3] * coefficients[c]

@@ -10,13 +10,14 @@ import numpy as np
 from pybayseq.arrays import Array, Floats, Ints
 from pybayseq.kernels.elementary import exp
 from pybayseq.kernels.jit import inline, kernel
+from pybayseq.kernels.joint.algebra import solve_lower
 from pybayseq.kernels.joint.fitting import Cells, fit_row, fit_space
 from pybayseq.kernels.joint.grids import MOST_DIPPED, dip_factor
-from pybayseq.kernels.joint.newton import Covariates, State, solve_lower
+from pybayseq.kernels.joint.newton import Covariates, State
 from pybayseq.kernels.joint.reduce import laplace, matched
 from pybayseq.kernels.joint.sampling import sampled_error
-from pybayseq.kernels.joint.skew import laplace_error, whiten, whitened_space
-from pybayseq.kernels.lanes import Lanes, Vectors, short_loops, splat, vectors, view
+from pybayseq.kernels.joint.skew import Whitened, laplace_error, whiten, whitened_space
+from pybayseq.kernels.lanes import Lanes, Vectors, double, rounded, short_loops, single, splat, view
 
 _TOLERANCE = 1e-4  # a batch of zeros gains little from a long step
 
@@ -33,21 +34,21 @@ class Latent(NamedTuple):
 
 
 @inline
-def _dips(first: int, p: int, scale: Lanes, state: State, means: Vectors, gap: Vectors) -> Lanes:
+def _dips(first: int, p: int, scale: Lanes, state: State, fit: Whitened) -> Lanes:
     """The product of the dips' mean factors, between each two coefficients from `first` to p."""
     short_loops()
-    result = splat(1)
+    result, gap = single(1), fit.sums
     if p - first > MOST_DIPPED:
         return result
     for a in range(first, p):
         for b in range(first, a):
             for c in range(p):
                 gap[c] = (c == a) - (c == b)
-            solve_lower(state.factor, p, p, gap, 0)
-            mean, variance = state.coefficients[a] - state.coefficients[b], splat(0)
+            solve_lower(fit.factor, b, p, p, gap, 0)
+            mean, variance = single(state.coefficients[a] - state.coefficients[b]), single(0)
             for c in range(b, p):
-                mean, variance = mean + gap[c] * means[c], variance + gap[c] * gap[c]
-            result *= dip_factor(mean, variance, scale * scale)
+                mean, variance = mean + gap[c] * fit.means[c], variance + gap[c] * gap[c]
+            result *= dip_factor(mean, variance, single(scale * scale))
     return result
 
 
@@ -58,9 +59,9 @@ def _posterior(first: int, p: int, state: State, out: Vectors) -> None:
     for a in range(first, p):
         at = (a - first) * (p - first) - first
         for b in range(first, a):
-            out[at + b] = state.factor[a * p + b]
-        out[at + a] = 1 / state.factor[a * p + a]
-        out[(p - first) * (p - first) + a - first] = state.coefficients[a]
+            out[at + b] = double(state.factor[a * p + b])
+        out[at + a] = 1 / double(state.factor[a * p + a])
+        out[(p - first) * (p - first) + a - first] = double(state.coefficients[a])
 
 
 @kernel
@@ -73,16 +74,20 @@ def latent_likelihoods(
     offsets: Floats,
     posteriors: Floats,
     points: Array,
-) -> Latent:
-    """`sets` is rows x samples, and `scales` rows x 16; both are empty for no difference.
+    rows: Ints,
+    out: Latent,
+) -> None:
+    """Fill these `rows` of `out`, by fits in the precision of the covariates' values.
 
-    If `posteriors` has rows, it gets each `_posterior` of the sets, and the values are Laplace's
-    own. With `points`, what his method misses is sampled.
+    `sets` is rows x samples, and `scales` rows x 16; both are empty for no difference. If
+    `posteriors` has rows, it gets each `_posterior` of the sets, and the values are Laplace's own.
+    With `points`, what his method misses is sampled.
     """
     short_loops()
     (first, padded), n = covariates.values.shape, cells.counts.shape[1]
     most = first + (max(sets.ravel()) + 1 if len(sets) else 0)
-    x, precision, relative = np.zeros((most, padded)), np.zeros((most, most)), np.zeros(most)
+    x = np.zeros((most, padded), covariates.values.dtype)
+    precision, relative = np.zeros((most, most)), np.zeros(most)
     for c in range(first):
         relative[c] = covariates.relative_precision[c]
         for i in range(n):
@@ -90,34 +95,27 @@ def latent_likelihoods(
         for d in range(first):
             precision[c, d] = covariates.precision[c, d]
     fit = fit_space(Covariates(x, precision, relative), 1)
-    one, state, whitened, gap = (
-        np.zeros(n, np.int64),
-        fit.state,
-        whitened_space(n, most),
-        vectors(most),
-    )
-    out = Latent(np.empty_like(nodes), np.empty_like(nodes), np.empty_like(nodes))
-    for row in range(len(nodes)):
+    one, state, whitened = np.zeros(n, np.int64), fit.state, whitened_space(n, most)
+    for row in rows:
         p, scale = first, splat(1)
         if len(sets) and max(sets[row]) > 0:
             p, scale = first + max(sets[row]) + 1, view(scales)[row]
         for c in range(first, p):
-            fit.least[c] = 2 / (scale * scale)
+            fit.least[c] = rounded(2 / (scale * scale), state.rate[0])
             for i in range(n):
                 x[c, i] = sets[row, i] == c - first
         own, dispersion = Covariates(x[:p], precision, relative), exp(view(nodes)[row])
         fit_row(cells, row, own, one, dispersion, offsets, _TOLERANCE, fit)
         y, r = cells.counts[row], 1 / dispersion
-        level, value = matched(y, state.sets, 0, r, state.rate[0], state.scale, True)
+        level, value = matched(y, state.sets, 0, r, double(state.rate[0]), state.scale, True)
         value += laplace(own, state)
         if len(posteriors):
             _posterior(first, p, state, view(posteriors[row]))
         else:
-            error, view(out.variances)[row] = laplace_error(own.values, n, state, level, whitened)
+            error, widest = laplace_error(own.values, n, state, level, whitened)
             if len(points):
                 whiten(own.values, n, state, whitened)
-                error = sampled_error(y, r, p, state, level, whitened, points)
-            value += error
-            view(out.dips)[row] = _dips(first, p, scale, state, whitened.means, gap)
+                error = single(sampled_error(y, r, p, state, level, whitened, points))
+            value, view(out.variances)[row] = value + double(error), double(widest)
+            view(out.dips)[row] = double(_dips(first, p, scale, state, whitened))
         view(out.values)[row] = value
-    return out

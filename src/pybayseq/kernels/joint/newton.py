@@ -8,8 +8,9 @@ from typing import NamedTuple
 
 from pybayseq.arrays import Array, Floats, Ints
 from pybayseq.kernels.elementary import rough_exp
-from pybayseq.kernels.jit import inline, routine
-from pybayseq.kernels.lanes import Lanes, Vectors, maximum, short_loops, sqrt
+from pybayseq.kernels.jit import routine
+from pybayseq.kernels.joint.algebra import factorize, solve_lower
+from pybayseq.kernels.lanes import Lanes, Vectors, maximum, short_loops
 
 _LONGEST_STEP = 1.5  # on a logistic curve, steps over 2.2 can diverge
 
@@ -48,17 +49,6 @@ class State(NamedTuple):
     cell_weight: Vectors
 
 
-@inline
-def solve_lower(factor: Vectors, size: int, p: int, x: Vectors, at: int) -> None:
-    """Solve L z = x in place, for the first `size` rows of L."""
-    short_loops()
-    for c in range(size):
-        value = x[at + c]
-        for d in range(c):
-            value -= factor[c * p + d] * x[at + d]
-        x[at + c] = value * factor[c * p + c]
-
-
 @routine
 def newton_step(y: Floats, covariates: Covariates, m: int, r: Lanes, state: State) -> Lanes:
     """Take one step, for m sets at size r = 1 / dispersion. Returns twice the gain it expects."""
@@ -85,7 +75,8 @@ def newton_step(y: Floats, covariates: Covariates, m: int, r: Lanes, state: Stat
             factor[c * p + d] = precision[c, d]
             slope -= precision[c, d] * coefficients[d]
         factor[c * p + c] += ridge[c]
-        for i in range(0, len(y), 4):  # four samples for each load and store of the sums
+        for block in range((len(y) + 3) // 4):  # four samples for each load and store of the sums
+            i = 4 * block
             x0, x1, x2, x3 = x[c, i], x[c, i + 1], x[c, i + 2], x[c, i + 3]
             if x0 != 0 or x1 != 0 or x2 != 0 or x3 != 0:
                 slope += x0 * pull[i] + x1 * pull[i + 1] + x2 * pull[i + 2] + x3 * pull[i + 3]
@@ -118,13 +109,8 @@ def newton_step(y: Floats, covariates: Covariates, m: int, r: Lanes, state: Stat
             for d in range(c + 1):
                 factor[c * p + d] -= mean * cross[q * p + d]
             cross[q * p + c] = mean
-    for c in range(p):
-        solve_lower(factor, c, p, factor, c * p)
-        pivot = factor[c * p + c]
-        for d in range(c):
-            pivot -= factor[c * p + d] * factor[c * p + d]
-        factor[c * p + c] = 1 / sqrt(maximum(pivot, 1e-8))
-    solve_lower(factor, p, p, gradient, 0)
+    factorize(factor, p)
+    solve_lower(factor, 0, p, p, gradient, 0)
     for c in range(p - 1, -1, -1):
         step = gradient[c]
         gain += step * step

@@ -6,9 +6,10 @@ from pybayseq.arrays import Array, Floats, Ints
 from pybayseq.kernels.elementary import exp, log1p, rough_log
 from pybayseq.kernels.jit import inline, kernel
 from pybayseq.kernels.joint import curves
+from pybayseq.kernels.joint.algebra import solve_lower
 from pybayseq.kernels.joint.curves import Curve
 from pybayseq.kernels.joint.fitting import Cells, fit_row, fit_space
-from pybayseq.kernels.joint.newton import Covariates, State, solve_lower
+from pybayseq.kernels.joint.newton import Covariates, State
 from pybayseq.kernels.lanes import (
     Lanes,
     Vectors,
@@ -175,7 +176,7 @@ def reduce_rows(
                 curve, mass = _unseen(covariates.values, sets, dropped, q, r, state), splat(0)
             curves.store(results, row * m + q, curve)
             if len(comparisons):
-                solve_lower(factor, p, p, leverage, q * p)
+                solve_lower(factor, 0, p, p, leverage, q * p)
             value += mass
         for i in range(len(comparisons)):
             at = (row * len(comparisons) + i) * comparisons.shape[1]
@@ -183,7 +184,7 @@ def reduce_rows(
         for q in range(m * (len(out.ties) > 0)):
             at = (row * m + q) * (p + 1)
             for c in range(p):
-                view(out.ties)[at + c] = single(double(leverage[q * p + c]))
+                view(out.ties)[at + c] = single(leverage[q * p + c])
             added = double(state.variance[q]) * (1 / kept[row * m + q] - 1)
             view(out.ties)[at + p] = single(added - drift[q] / (1 + r))
         if valued:

@@ -18,9 +18,10 @@ import numpy as np
 from pybayseq.arrays import Array, Floats
 from pybayseq.kernels.elementary import log1p, rough_exp, rough_log
 from pybayseq.kernels.jit import allocating
+from pybayseq.kernels.joint.algebra import dot
 from pybayseq.kernels.joint.curves import Curve, log_width
 from pybayseq.kernels.joint.newton import State
-from pybayseq.kernels.joint.skew import Whitened, dot
+from pybayseq.kernels.joint.skew import Whitened
 from pybayseq.kernels.lanes import (
     WIDTH,
     Lanes,
@@ -62,18 +63,18 @@ def sampled_error(
     n, axes, result = len(y), p + 1, splat(0)
     effects, terms, z = single_vectors(n * axes), single_vectors(3 * n), single_vectors(axes)
     for i in range(n):
-        odds = state.rate[0] * state.scale[i]
+        odds = single(state.rate[0] * state.scale[i])
         for at in range(i * axes, (i + 1) * axes):
-            effects[at] = single(where(odds > 1, -fit.effects[at], fit.effects[at]))
-        terms[3 * i] = single(minimum(odds, 1) / (1 + odds))
+            effects[at] = where(odds > 1, -fit.effects[at], fit.effects[at])
+        terms[3 * i] = minimum(odds, 1) / (1 + odds)
         terms[3 * i + 1] = single(y[i] + r if state.sets[i] == 0 else splat(0))
-        terms[3 * i + 2] = single(state.cell_weight[i] / 2)
+        terms[3 * i + 2] = fit.weights[i] / 2
     deviation = single(sqrt(state.variance[0]))
     left, right = 1 / (level.rise * deviation), 1 / (level.fall * deviation)
     for k in range(len(points)):
         point = view(points[k])
         for c in range(p):
-            z[c] = point[c + 1] * _WIDER + single(fit.means[c])
+            z[c] = point[c + 1] * _WIDER + fit.means[c]
         stretch = where(point[0] > 0, right, left) * abs(point[0])  # to the level's own tails
         z[p] = point[0] * (1 + stretch / 2)
         logs = (2 + axes / 2) * log1p(dot(point, 0, point, 0, axes) / 4) - dot(z, 0, z, 0, axes) / 2
@@ -83,5 +84,5 @@ def sampled_error(
             logs += terms[3 * i + 2] * t * t - terms[3 * i + 1] * (rise - share * t)
         result += double(rough_exp(logs) * (1 + stretch))
     volume = axes / 2 * math.log(2) - math.lgamma(2 + axes / 2) + p * math.log(_WIDER)
-    result *= sqrt(2 * math.pi * state.variance[0]) / len(points)
+    result *= double(deviation) * math.sqrt(2 * math.pi) / len(points)
     return rough_log(result) + volume - double(log_width(level.rise, level.fall))

@@ -18,21 +18,20 @@ import numpy as np
 from pybayseq.arrays import Floats
 from pybayseq.kernels.elementary import log1p, rough_exp, rough_log
 from pybayseq.kernels.jit import allocating, inline, routine
+from pybayseq.kernels.joint.algebra import dot, four_dots, solve_four
 from pybayseq.kernels.joint.curves import Curve
-from pybayseq.kernels.joint.newton import State, solve_lower
+from pybayseq.kernels.joint.newton import State
 from pybayseq.kernels.lanes import (
     WIDTH,
     Lanes,
     Vectors,
-    double,
     maximum,
     minimum,
     short_loops,
     single,
-    splat,
+    single_vectors,
     sqrt,
     total,
-    vectors,
 )
 
 _VAGUE = 1.0  # the variance of a log mean up to which the series is enough
@@ -43,8 +42,14 @@ _WEIGHTS = np.cosh(_T) / (np.cosh(_T) @ np.exp(-(_NODES**2) / 2))
 
 
 class Whitened(NamedTuple):
-    """A fit with one rate, in axes that make Laplace's Normal standard. The level's is last."""
+    """A fit with one rate, in axes that make Laplace's Normal standard. The level's is last.
 
+    It is in singles.
+    """
+
+    factor: Vectors
+    weights: Vectors
+    """These two are as in `State`."""
     effects: Vectors
     """Samples x axes: how far each moves the sample's log mean."""
     thirds: Vectors
@@ -57,37 +62,32 @@ class Whitened(NamedTuple):
 
 @allocating
 def whitened_space(n: int, p: int) -> Whitened:
-    return Whitened(vectors(n * (p + 1)), vectors(n), vectors(p + 1), vectors(max(n, p + 1)))
-
-
-@inline
-def dot(x: Vectors, at: int, y: Vectors, start: int, count: int) -> Lanes:
-    result = 0.0
-    for c in range(count):
-        result += x[at + c] * y[start + c]
-    return result
+    axes, new = p + 1, single_vectors
+    return Whitened(new(p * p), new(n), new((n + 3) * axes), new(n + 3), new(axes), new(n + axes))
 
 
 @inline
 def _squared_thirds(n: int, axes: int, fit: Whitened) -> Lanes:
     """The sum of the squares of all third derivatives: by pairs of samples, or triples of axes."""
     short_loops()
-    (effects, thirds, _, sums), result = fit, splat(0)
-    if 3 * n < axes * (axes + 6):
-        for i in range(n):
-            for j in range(i + 1):
-                tie = dot(effects, i * axes, effects, j * axes, axes)
-                result += thirds[i] * thirds[j] * (tie * tie * tie) * (1 if i == j else 2)
+    effects, thirds, sums, result = fit.effects, fit.thirds, fit.sums, single(0)
+    if 2 * n < axes * (axes + 6):
+        for j in range(0, n, 4):
+            for i in range(j, n):
+                a, b, c, d = four_dots(effects, i * axes, effects, j * axes, axes, axes)
+                a, b = thirds[j] * a * (a * a), thirds[j + 1] * b * (b * b)
+                c, d = thirds[j + 2] * c * (c * c), thirds[j + 3] * d * (d * d)
+                result += thirds[i] * ((a + b) + (c + d)) * (1 if i < j + 4 else 2)
         return result
-    for a in range(axes):
-        for b in range(a + 1):
+    for e in range(axes):
+        for f in range(e + 1):
             for i in range(n):
-                sums[i] = thirds[i] * effects[i * axes + a] * effects[i * axes + b]
-            for c in range(b + 1):
-                value = splat(0)
+                sums[i] = thirds[i] * effects[i * axes + e] * effects[i * axes + f]
+            for g in range(f + 1):
+                value = single(0)
                 for i in range(n):
-                    value += sums[i] * effects[i * axes + c]
-                result += value * value * (1 if a == c else 6 if a > b > c else 3)
+                    value += sums[i] * effects[i * axes + g]
+                result += value * value * (1 if e == g else 6 if e > f > g else 3)
     return result
 
 
@@ -103,20 +103,24 @@ def _split_count(count: Lanes, share: Lanes, third: Lanes) -> tuple[Lanes, Lanes
         split = b * z + log1p(b / gap * (1 - rough_exp(minimum(gap * z, 80))))
         result += _WEIGHTS[i] * rough_exp(-minimum((1 - share) * (z * z / 2) + count * split, 50))
     fourth = share * (skew * skew - 2 * share / count)
-    return double(rough_log(result)), double(third * third * (5 / 24) - fourth * (1 / 8))
+    return rough_log(result), third * third * (5 / 24) - fourth * (1 / 8)
 
 
 @routine
 def whiten(x: Floats, n: int, state: State, fit: Whitened) -> None:
-    """Fill in `fit.effects`."""
+    """Fill in `fit` as far as its `effects`."""
     short_loops()
-    p, deviation = len(x), sqrt(state.variance[0])
+    p, deviation = len(x), sqrt(single(state.variance[0]))
+    for c in range(p):
+        mean = single(state.leverage[c])
+        for i in range(n + -n % 4):
+            fit.effects[i * (p + 1) + c] = x[c, i] - mean if state.sets[i] == 0 else single(0)
+        for at in range(c * p, c * p + c + 1):
+            fit.factor[at] = single(state.factor[at])
     for i in range(n):
-        at = i * (p + 1)
-        for c in range(p):
-            fit.effects[at + c] = x[c, i] - state.leverage[c] if state.sets[i] == 0 else splat(0)
-        solve_lower(state.factor, p, p, fit.effects, at)
-        fit.effects[at + p] = deviation
+        if i % 4 == 0:
+            solve_four(fit.factor, p, p, fit.effects, i * (p + 1), p + 1)
+        fit.effects[i * (p + 1) + p], fit.weights[i] = deviation, single(state.cell_weight[i])
 
 
 @routine
@@ -130,14 +134,13 @@ def laplace_error(
     to those before it, so none depends on how the covariates `x` are coded.
     """
     short_loops()
-    effects, thirds, means, sums = fit
-    p, axes, weights = len(x), len(x) + 1, state.cell_weight
-    series, widest = splat(0), splat(0)
+    _, weights, effects, thirds, means, sums = fit
+    p, axes, series, widest = len(x), len(x) + 1, single(0), single(0)
     whiten(x, n, state, fit)
     for c in range(axes):
         sums[c] = 0
     for i in range(n):
-        at, rest = i * axes, 1 / (1 + state.rate[0] * state.scale[i])
+        at, rest = i * axes, 1 / (1 + single(state.rate[0] * state.scale[i]))
         thirds[i], variance = weights[i] * (2 * rest - 1), dot(effects, at, effects, at, axes)
         series -= weights[i] * (1 - 6 * rest * (1 - rest)) * variance * variance
         widest = maximum(widest, variance)
@@ -147,10 +150,10 @@ def laplace_error(
     damping = 1 / (1 + widest * (1 / _DAMPED))
     for c in range(axes):
         means[c] = -0.5 * damping * sums[c]
-    own = double(1 / level.rise + 1 / level.fall - 1 / (level.rise + level.fall))
-    series, result = series + (_squared_thirds(n, axes, fit) - own) * (1 / 12), splat(0)
+    own = 1 / level.rise + 1 / level.fall - 1 / (level.rise + level.fall)
+    series, result = series + (_squared_thirds(n, axes, fit) - own) * (1 / 12), single(0)
 
-    for _ in range(p):
+    for _ in range(p if total(widest) > _VAGUE * WIDTH else 0):
         vaguest, most = -1, _VAGUE * WIDTH
         for at in range(0, n * axes, axes):
             summed = total(dot(effects, at, effects, at, p))
@@ -158,18 +161,16 @@ def laplace_error(
                 vaguest, most = at, summed
         if vaguest < 0:
             break
-        inverse = 1 / sqrt(dot(effects, vaguest, effects, vaguest, p) + 1e-100)
+        inverse = 1 / sqrt(dot(effects, vaguest, effects, vaguest, p) + 1e-30)
         for c in range(p):
             sums[c] = effects[vaguest + c] * inverse
-        share, third = splat(1e-15), splat(0)
+        share, third = single(1e-12), single(0)
         for i in range(n):
             effect = dot(effects, i * axes, sums, 0, p)
             share += weights[i] * effect * effect
             third += thirds[i] * effect * effect * effect
             for c in range(p):
                 effects[i * axes + c] -= effect * sums[c]
-        exact, own = _split_count(
-            single(1 / state.variance[0]), single(minimum(share, 1)), single(third)
-        )
+        exact, own = _split_count(1 / single(state.variance[0]), minimum(share, 1), third)
         result, series = result + exact, series - own
     return result + series * damping, widest

@@ -17,7 +17,6 @@ from pybayseq.kernels.joint.draws import Draws, Gate, offer
 from pybayseq.kernels.joint.lattice import LEADING, Sums
 from pybayseq.kernels.joint.tree import (
     RUNGS,
-    WEIGHT,
     Fits,
     Tree,
     descend,
@@ -30,11 +29,13 @@ from pybayseq.kernels.lanes import (
     WIDTH,
     Lanes,
     Vectors,
+    double,
     halves,
     lane_numbers,
     largest,
     maximum,
     minimum,
+    single,
     splat,
     sqrt,
     total,
@@ -73,6 +74,8 @@ class _Trail(NamedTuple):
     """The part of a visit that is due."""
     seen: Vectors
     """The weight of all branches so far."""
+    rates: Vectors
+    """The visits due for each unit of weight, as of the last visit."""
     known: Vectors
     """Fits x depths: `seen` from the first survey."""
     values: Floats
@@ -84,7 +87,7 @@ class _Trail(NamedTuple):
 def _trail_space(k: int, fits: int) -> _Trail:
     branch = np.zeros((k + 1, k), np.int64), np.zeros(k, np.int64), np.ones(k), np.ones(k)
     leaders = np.zeros(LEADING), np.zeros((LEADING, k), np.int64), np.zeros((LEADING, k), np.int64)
-    return _Trail(*branch, np.ones(k), vectors(k), vectors(fits * k), *leaders)
+    return _Trail(*branch, np.ones(k), vectors(k), vectors(k), vectors(fits * k), *leaders)
 
 
 @inline
@@ -97,8 +100,16 @@ def _prior(sets: Ints, weights: Floats) -> Lanes:
 
 
 @inline
+def _wide_exp(x: Lanes) -> Lanes:
+    """From singles to doubles, nearly at the speed of the one and with the range of the other."""
+    root = double(rough_exp(minimum(x, _HIGHEST) * (1 / 8)))
+    root = root * root
+    return (root * root) * (root * root)
+
+
+@inline
 def _leaf(tree: Tree, pattern: Ints) -> Lanes:
-    return rough_exp(minimum(follow(tree, pattern), tree.fit[WEIGHT] + _HIGHEST))
+    return _wide_exp(single(follow(tree, pattern)))
 
 
 @routine
@@ -136,6 +147,7 @@ def _explore(
     k, j, result, least, gate = len(tree.pattern), 0, splat(0), 0.0, Gate(0, 1e-300, 0.5)
     for depth in range(k):
         trail.seen[depth], trail.owed[depth], trail.tried[depth] = 1e-300, 0.5, 0
+        trail.rates[depth] = visits / maximum(trail.known[fit * k + depth], 1e-300)
     while j >= 0:
         s, trail.tried[j] = trail.tried[j], trail.tried[j] + 1
         if s > tree.sets[j]:
@@ -144,15 +156,16 @@ def _explore(
         chance, boost = trail.chances[j] * prefixes.chances[trail.nodes[j, s], fit], trail.boosts[j]
         if chance == 0:
             continue
-        ratio = minimum(weigh(tree, j, s), _HIGHEST)
+        ratio = weigh(tree, j, s)
         if j < k - 1:
-            value = rough_exp(ratio) * (chance * boost)
+            value = _wide_exp(ratio) * (chance * boost)
             trail.seen[j] += value
-            due = min(total(visits * value / maximum(trail.seen[j], trail.known[fit * k + j])), 1)
+            due = min(total(value * trail.rates[j]), 1)
             trail.owed[j] += due
             if trail.owed[j] < 1:
                 continue
             trail.owed[j], boost = trail.owed[j] - 1, boost / due
+            trail.rates[j] = visits / maximum(trail.seen[j], trail.known[fit * k + j])
         sets = trail.nodes[j + 1, : tree.sets[j + 1]]
         for other in range(len(sets)):
             sets[other] = prefixes.children[trail.nodes[j, other], int(other == s)]
@@ -162,7 +175,7 @@ def _explore(
             trail.nodes[j, len(sets)] = prefixes.empty[j]
             trail.tried[j], trail.chances[j], trail.boosts[j] = 0, chance, boost
             continue
-        value = rough_exp(tree.fit[WEIGHT] + ratio) * _prior(sets, prefixes.weights[fit])
+        value = _wide_exp(single(tree.weight[0]) + ratio) * _prior(sets, prefixes.weights[fit])
         result, (first, second) = result + boost * value, halves(value)
         if first + second > least:
             least = _enter(trail, first + second, tree.pattern, sets)
@@ -188,7 +201,7 @@ def survey(fits: Fits, prefixes: Prefixes, visits: float, out: Sums, draws: Draw
     the square roots of their sums in the first survey.
     """
     k, count = len(prefixes.empty), len(RUNGS)
-    tree, trail, alike = tree_space(k), _trail_space(k, count), np.zeros(k, np.int64)
+    tree, trail, alike = tree_space(k, fits), _trail_space(k, count), np.zeros(k, np.int64)
     roots, shares = vectors(count), np.zeros((prefixes.weights.shape[1], 2))
     for row in range(len(fits.weights)):
         trail.values[:], trail.sets[:], rooted, differing = 0, -1, 0.0, 0.0
@@ -198,7 +211,7 @@ def survey(fits: Fits, prefixes: Prefixes, visits: float, out: Sums, draws: Draw
                 out.totals[row, 0] = halves(_leaf(tree, alike))[0]
             for j in range(k):
                 trail.known[fit * k + j] = 0
-            wanted = rough_exp(tree.fit[WEIGHT] - largest(tree.fit[WEIGHT]))
+            wanted = rough_exp(tree.weight[0] - largest(tree.weight[0]))
             wanted *= _FIRST_VISITS / total(wanted)
             drawn = _part(draws, row, fit)
             sums = _explore(tree, trail, prefixes, fit, wanted, shares, drawn) + 1e-300

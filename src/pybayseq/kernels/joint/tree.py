@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pybayseq.arrays import Bools, Floats, Ints
+from pybayseq.arrays import Array, Bools, Floats, Ints
 from pybayseq.kernels.elementary import rough_exp, rough_log
 from pybayseq.kernels.jit import allocating, inline, kernel, routine
 from pybayseq.kernels.joint.grids import MOST_DIPPED, SCALES, dip_factor
@@ -23,26 +23,26 @@ from pybayseq.kernels.lanes import (
     halves,
     largest,
     maximum,
+    rounded,
     short_loops,
     single,
-    splat,
+    single_vectors,
     sqrt,
-    vectors,
+    vectors_of,
     view,
 )
 
 RUNGS = np.minimum(np.arange(len(SCALES) + 1), len(SCALES) - 1).reshape(-1, 2)
 """A row takes a fit for each of these pairs of scales, with 8 dispersions for each scale."""
 LANE_SCALES = SCALES[RUNGS].repeat(WIDTH // 2, axis=1)
-WEIGHT, PRIOR = range(2)
 _NEGLIGIBLE = 14.0  # a pattern this far below another in log likelihood is given no dips
 
 
 class Fits(NamedTuple):
     """Rows x `RUNGS` fits with a set for each group."""
 
-    posteriors: Floats
-    """From `latent_likelihoods`."""
+    posteriors: Array
+    """From `latent_likelihoods`. The tree takes their precision."""
     weights: Floats
     """The lanes' log likelihoods, times the dispersions' weights."""
 
@@ -66,20 +66,27 @@ class Tree(NamedTuple):
     variances: Vectors
     """Of that observation, likewise."""
     logs: Vectors
-    """The log likelihood at each depth."""
+    """The log likelihood at each depth, in singles."""
     apart: Vectors
     """What each step adds to that for all groups apart."""
-    fit: Vectors
-    """Its WEIGHT, and the PRIOR variance of a set's effect."""
+    weight: Vectors
+    """From `Fits.weights`."""
+    prior: Vectors
+    """The variance of a set's effect."""
     scratch: Vectors
 
 
 @allocating
-def tree_space(k: int) -> Tree:
-    depths = k + 1
+def tree_space(k: int, fits: Fits) -> Tree:
+    depths, kind = k + 1, fits.posteriors.dtype
+
+    def vectors(count: int) -> Vectors:
+        return vectors_of(kind, count)
+
     moments = vectors(depths * k), vectors(depths * k * k), vectors(k * k), vectors(k), vectors(k)
     path = np.zeros(k, np.int64), np.zeros(depths, np.int64), vectors(k * k), vectors(k)
-    return Tree(*path, *moments, vectors(depths), vectors(k), vectors(2), vectors(k))
+    logs = single_vectors(depths), single_vectors(k), vectors_of(np.float64, 1)
+    return Tree(*path, *moments, *logs, vectors(1), vectors(k))
 
 
 @inline
@@ -89,13 +96,13 @@ def _predict(tree: Tree, j: int) -> None:
     k, m, x, covariances = len(tree.pattern), tree.sets[j], tree.scratch, tree.covariances
     for a in range(m):
         x[a] = covariances[(j * k + a) * k + m] = covariances[(j * k + m) * k + a] = 0
-    covariances[(j * k + m) * k + m] = tree.fit[PRIOR]
+    covariances[(j * k + m) * k + m] = tree.prior[0]
     tree.means[j * k + m] = tree.gains[j * k + m] = 0
     for i in range(j):
         x[tree.pattern[i]] += tree.regressors[j * k + i]
-    residual, variance = tree.observed[j], splat(1)
+    residual, variance = tree.observed[j], 1.0
     for a in range(m):
-        gain = splat(0)
+        gain = 0.0
         for b in range(m):
             gain += covariances[(j * k + a) * k + b] * x[b]
         tree.gains[j * k + a], variance = gain, variance + gain * x[a]
@@ -109,7 +116,7 @@ def _surprise(tree: Tree, j: int, s: int) -> tuple[Lanes, Lanes]:
     k = len(tree.pattern)
     own, at = tree.regressors[j * k + j], j * k + s
     variance = tree.variances[j] + own * (2 * tree.gains[at] + own * tree.covariances[at * k + s])
-    return tree.residuals[j] - own * tree.means[at], variance
+    return tree.residuals[j] - own * tree.means[at], maximum(variance, 1)
 
 
 @inline
@@ -117,10 +124,10 @@ def weigh(tree: Tree, j: int, s: int) -> Lanes:
     """Put group j in set s, and return the log likelihood so far."""
     residual, variance = _surprise(tree, j, s)
     residual, variance = single(residual), single(variance)
-    step = double(-0.5 * (residual * residual / variance + rough_log(variance)))
+    step = -0.5 * (residual * residual / variance + rough_log(variance))
     tree.pattern[j], tree.sets[j + 1] = s, max(tree.sets[j], s + 1)
-    tree.logs[j + 1] = tree.logs[j] + step - tree.apart[j]
-    return tree.logs[j + 1]
+    tree.logs[j + 1] = logs = tree.logs[j] - tree.apart[j] + step
+    return logs
 
 
 @routine
@@ -147,19 +154,20 @@ def plant(tree: Tree, fits: Fits, row: int, number: int) -> None:
     short_loops()
     k, x, y = len(tree.pattern), tree.regressors, tree.observed
     fit, scale = view(fits.posteriors[row, number]), view(LANE_SCALES)[number]
-    tree.fit[WEIGHT], tree.fit[PRIOR] = view(fits.weights[row])[number], scale * scale / 2
+    tree.weight[0] = view(fits.weights[row])[number]
+    tree.prior[0] = rounded(scale * scale / 2, y[0])
     for i in range(k):
         y[i] = 0
     for i in range(k):
         for j in range(i + 1):
-            value = splat(0)
+            value = 0.0
             for c in range(j + 1):
                 value += fit[i * k + c] * fit[j * k + c]
             x[i * k + j] = value
             y[i] += value * fit[k * k + j]
             if j < i:
                 y[j] += value * fit[k * k + i]
-        x[i * k + i] -= 1 / tree.fit[PRIOR]
+        x[i * k + i] -= 1 / tree.prior[0]
     for j in range(k - 1, 0, -1):
         inverse = 1 / sqrt(maximum(x[j * k + j], 1e-9))
         y[j] *= inverse
@@ -180,29 +188,29 @@ def plant(tree: Tree, fits: Fits, row: int, number: int) -> None:
 
 @routine
 def follow(tree: Tree, pattern: Ints) -> Lanes:
-    """Move to this leaf from the one before, and return its log likelihood plus the WEIGHT."""
+    """Move to this leaf from the one before, and return its log likelihood plus the weight."""
     k, first = len(pattern), 0
     while first < k - 1 and pattern[first] == tree.pattern[first]:
         first += 1
     for j in range(first, k - 1):
         weigh(tree, j, pattern[j])
         descend(tree, j)
-    return tree.fit[WEIGHT] + weigh(tree, k - 1, pattern[k - 1])
+    return tree.weight[0] + double(weigh(tree, k - 1, pattern[k - 1]))
 
 
 @routine
 def _dips(tree: Tree) -> Lanes:
     short_loops()
-    k, result, covariances = len(tree.pattern), splat(1), tree.covariances
+    k, result, covariances = len(tree.pattern), single(1), tree.covariances
     if tree.sets[k] > MOST_DIPPED:
         return result
-    square = single(2 * tree.fit[PRIOR])
+    square = single(2 * tree.prior[0])
     descend(tree, k - 1)
     for a in range(k * k, k * k + tree.sets[k]):
         for b in range(k * k, a):
             own = covariances[a * k + a - k * k] + covariances[b * k + b - k * k]
-            variance = single(own - 2 * covariances[a * k + b - k * k])
-            result *= double(dip_factor(single(tree.means[a] - tree.means[b]), variance, square))
+            variance = maximum(single(own - 2 * covariances[a * k + b - k * k]), 0)
+            result *= dip_factor(single(tree.means[a] - tree.means[b]), variance, square)
     return result
 
 
@@ -212,7 +220,7 @@ def tied_likelihoods(fits: Fits, patterns: Ints, order: Ints, needed: Bools, out
 
     Pattern 0 is no difference, which takes the narrowest scale's fit. `order` sorts the patterns.
     """
-    tree, dipped = tree_space(patterns.shape[1]), needed[len(SCALES) :]
+    tree, dipped = tree_space(patterns.shape[1], fits), needed[len(SCALES) :]
     peaks, rungs = np.empty((len(patterns), len(SCALES))), len(SCALES)
     for row in range(len(out)):
         best = -np.inf
@@ -225,7 +233,7 @@ def tied_likelihoods(fits: Fits, patterns: Ints, order: Ints, needed: Bools, out
                 values, best = rough_exp(logs - peak), max(best, peak)
                 out[row, i, first], out[row, i, second] = halves(values)
                 if (dipped[first] or dipped[second]) and peak > best - _NEGLIGIBLE:
-                    values *= _dips(tree)
+                    values *= double(_dips(tree))
                 out[row, i, rungs + first], out[row, i, rungs + second] = halves(values)
         for i in range(len(patterns)):
             for rung in range(rungs):

@@ -18,6 +18,10 @@ from pybayseq.methods.rows import Rows
 from pybayseq.model.design import Design
 
 _COVARIATE_SCALE = 3.0  # prior standard deviation of the covariates' effect on a log mean: wide
+_SHARPEST = (
+    3e4,
+    4e3,
+)  # `information`, without and with those; singles then err by under 0.01 in logs
 _NO_COMPARISONS, _NO_TILTS = np.empty((0, 0), np.int64), np.empty((0, WIDTH))
 _NONE, _NO_POINTS = np.empty((0, 0, WIDTH)), np.empty((0, 0, WIDTH), np.float32)
 
@@ -103,6 +107,11 @@ class Data:
         p, n = self.covariates.values.shape
         return float(300 + n * (15 + 12 * p) + p**3)
 
+    def information(self, nodes: Floats) -> Floats:
+        """The most precision that each row's log rate can have at these log dispersions."""
+        most = len(self.membership) * np.exp(-nodes.min(axis=1))
+        return np.asarray(np.minimum(row_sums(self.cells.counts), most))
+
     def reduce(
         self,
         nodes: Floats,
@@ -155,8 +164,7 @@ class Data:
         With `samples`, what Laplace's method misses is found from so many in each lane.
         """
         none = np.empty((0, 0), np.int64), nodes[:0]
-        points = self._points(samples, 0)
-        return latent_likelihoods(self.cells, self.drifting, *none, nodes, offsets, _NONE, points)
+        return self._fit(*none, nodes, offsets, _NONE, self._points(samples, 0))
 
     def patterned(self, nodes: Floats, patterns: Ints, scales: Floats, samples: int = 0) -> Latent:
         """As `shifted`, with a pattern in each row and a scale in each lane."""
@@ -166,7 +174,7 @@ class Data:
 
     def apart(self, nodes: Floats, places: Ints, scales: Floats) -> tuple[Floats, Floats]:
         """Laplace's log likelihoods with group j alone in set `places[j]`, and the posteriors."""
-        out = np.empty((len(self), (len(places) + 1) * len(places), WIDTH))
+        out = np.zeros((len(self), (len(places) + 1) * len(places), WIDTH))
         return self._latent(
             nodes, np.tile(places, (len(self), 1)), scales, out, _NO_POINTS
         ).values, out
@@ -188,10 +196,27 @@ class Data:
         )
         logs = np.log(np.divide(reads + 0.5, depths, out=np.ones(shape), where=depths > 0))
         logs -= (row_sums(logs) / (patterns.max(axis=1) + 1))[:, None]
-        cells = self.cells._replace(starts=np.hstack([starts, logs]))
-        return latent_likelihoods(
-            cells, self.drifting, sets, scales, nodes, _NONE, posteriors, points
-        )
+        started = self.with_cells(starts=np.hstack([starts, logs]))
+        return started._fit(sets, scales, nodes, _NONE, posteriors, points)
+
+    def _fit(
+        self,
+        sets: Ints,
+        scales: Floats,
+        nodes: Floats,
+        offsets: Floats,
+        posteriors: Floats,
+        points: Array,
+    ) -> Latent:
+        """`latent_likelihoods`, in singles where their rounding cannot swamp a wide prior."""
+        out = Latent(*np.empty((3, *nodes.shape)))
+        given = sets, scales, nodes, offsets, posteriors, points
+        sharp = self.information(nodes) > _SHARPEST[self.given > 0]
+        for rows, kind in (np.flatnonzero(~sharp), np.float32), (np.flatnonzero(sharp), float):
+            if len(rows):
+                covariates = self.drifting._replace(values=self.drifting.values.astype(kind))
+                latent_likelihoods(self.cells, covariates, *given, rows, out)
+        return out
 
 
 def _covariates(design: Design, directions: Floats, precisions: Floats) -> Covariates:

@@ -33,6 +33,8 @@ from pybayseq.model.posteriors import Posteriors
 _SAMPLE, _PASSES = 400, 5  # rows that the prior is learned from, and EM steps for the sets' weights
 _PER_SET = 2.0  # pseudo-features that hold a set's own weight near 1
 _VISITS = 1e5  # branches of a row's tree; a pattern's probability then errs by under 0.01
+_FEW_VISITS = 5e3  # enough for averages over rows
+_SLOW_GRAPH = 50_000  # edges: those of over 10 groups take longer than a survey with few visits
 _SURE = 0.97  # a pattern's probability
 Members = tuple[int, ...]
 
@@ -94,18 +96,18 @@ class _Lattice:
 
         The graph's sums are quick, but miss how covariates tie the groups. So a survey takes the
         rows where those ties are strong, and then those that the graph leaves in doubt: without
-        covariates, only the `moved` ones.
+        covariates, only the `moved` ones. With them, a large graph leaves too few to be worth it.
         """
         k, rungs = self.sets.groups, len(SCALES)
         prefixes = prefixes_of(self.inside[:, self.turns], weights, self._prior(weights)[1])
 
         def survey_rows(rows: Ints, levels: Floats, fitted: Fittable, out: Sums) -> None:
             if mixture is None:
-                draws = self._survey(fitted, prefixes, out)
+                draws = self._survey(fitted, prefixes, _FEW_VISITS, out)
                 refit: Refit = partial(refits, *fitted)
             else:
                 fitted = spread_nodes(self.model, rows, levels, fitted)
-                draws = self._survey(fitted, prefixes, out)
+                draws = self._survey(fitted, prefixes, _VISITS, out)
                 leading = _patterns(out.paths, self.inside), out.path_values * mixture[1:]
                 refit = refitter(self.model, rows, fitted, levels, out.totals * mixture, leading)
             self._mend(refit, weights, mixture, out, draws)
@@ -116,6 +118,7 @@ class _Lattice:
             levels = levels_of(apart, priors)
             lost = 1 - np.median(apart.kept[:, 0, :, WIDTH // 2], axis=1)
             tied = (lost > np.sqrt(levels[..., 1].max(axis=1)) / 2) | (not data.balanced)
+            tied |= len(data.covariates.values) > 0 and len(self.graph.sets) > _SLOW_GRAPH
             out = Sums(
                 np.zeros((len(data), 1 + rungs)),
                 np.zeros((len(data), rungs, len(weights))),
@@ -139,9 +142,9 @@ class _Lattice:
 
         return sums
 
-    def _survey(self, fitted: Fittable, prefixes: Prefixes, out: Sums) -> Draws:
+    def _survey(self, fitted: Fittable, prefixes: Prefixes, visits: float, out: Sums) -> Draws:
         draws = draws_for(len(out.totals), k := self.sets.groups)
-        survey(fits_of(*fitted, self.turns.argsort()), prefixes, _VISITS / k, out, draws)
+        survey(fits_of(*fitted, self.turns.argsort()), prefixes, visits / k, out, draws)
         return draws
 
     def _mend(
