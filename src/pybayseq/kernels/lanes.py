@@ -171,10 +171,11 @@ def double(builder: Any, x: Any) -> Any:
     return builder.fpext(x, DOUBLE.ir)
 
 
+@primitive(LANES, SINGLE, LANES)
 @primitive(LANES, DOUBLE, LANES)
 def rounded(builder: Any, x: Any, like: Any) -> Any:
     """`x` in the precision of `like`."""
-    return builder.fptrunc(x, like.type)
+    return builder.fptrunc(builder.fpext(x, DOUBLE.ir), like.type)
 
 
 @primitive(DOUBLE)
@@ -214,12 +215,19 @@ def total(builder: Any, x: Any) -> Any:
     return builder.fpext(value, ir.DoubleType())
 
 
-@primitive(types.UniTuple(types.float64, 2), LANES)
-def halves(builder: Any, x: Any) -> Any:
-    """The sums of the first and of the last eight lanes."""
+@primitive(LANES, LANES)
+def sums_by_half(builder: Any, x: Any) -> Any:
+    """In each of the first eight lanes their sum, and likewise in the last eight."""
     for bit in 4, 2, 1:
         order = ir.Constant(ir.VectorType(_INDEX, WIDTH), [lane ^ bit for lane in range(WIDTH)])
         x = builder.fadd(x, builder.shuffle_vector(x, x, order))
+    return x
+
+
+@primitive(types.UniTuple(types.float64, 2), LANES)
+def halves(builder: Any, x: Any) -> Any:
+    """Those two sums."""
+    x = sums_by_half(builder, x)
     sums = (builder.extract_element(x, _INDEX(lane)) for lane in (0, WIDTH // 2))
     return cgutils.pack_array(builder, [builder.fpext(each, ir.DoubleType()) for each in sums])
 

@@ -5,7 +5,9 @@ import numpy as np
 from pybayseq.arrays import Array, Floats
 from pybayseq.kernels.elementary import log
 from pybayseq.kernels.jit import kernel
-from pybayseq.kernels.lanes import WIDTH, double, splat, total, vectors, view
+from pybayseq.kernels.lanes import WIDTH, double, rounded, total, vectors, vectors_of, view
+
+_RUN = 16  # tiles that are summed in their own precision, before that goes into doubles
 
 
 def tiled(matrix: Array, fill: float) -> Array:
@@ -28,15 +30,23 @@ def mixture_gradient(
     """
     columns, size = len(weights), len(curvature)
     table, sums, out = view(likelihoods), vectors(columns + 1), np.empty(columns + 1)
-    products = vectors(size * size)
+    products, parts = vectors(size * size), vectors_of(likelihoods.dtype, columns)
+    factors = weights.astype(likelihoods.dtype)
     for tile in range(len(likelihoods)):
-        marginal, at = splat(1e-300), tile * columns
-        for j in range(columns):
-            marginal += weights[j] * double(table[at + j])
+        at, a, b = tile * columns, 0.0, 0.0
+        for pair in range(columns // 2):
+            j = 2 * pair
+            a, b = a + factors[j] * table[at + j], b + factors[j + 1] * table[at + j + 1]
+        if columns % 2:
+            a += factors[-1] * table[at + columns - 1]
+        marginal = double(a + b) + 1e-300
         inverse = 1 / marginal
         scale = view(repeats)[tile] * inverse
         for j in range(columns):
-            sums[j] += scale * double(table[at + j])
+            parts[j] += rounded(scale, a) * table[at + j]
+        if tile % _RUN == _RUN - 1 or tile == len(likelihoods) - 1:
+            for j in range(columns):
+                sums[j], parts[j] = sums[j] + double(parts[j]), 0
         sums[columns] += view(repeats)[tile] * log(marginal)
         for j in range(size):
             share = scale * double(table[at + j]) * inverse

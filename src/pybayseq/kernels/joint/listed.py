@@ -5,10 +5,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pybayseq.arrays import Array, Bools, Floats, Ints
+from pybayseq.arrays import Array, Floats, Ints
 from pybayseq.kernels.elementary import rough_exp
 from pybayseq.kernels.jit import inline, kernel
 from pybayseq.kernels.joint.grids import COMPONENTS, SCALES
+from pybayseq.kernels.joint.guesses import GUESSED_SCALES, Stakes, guess, guess_space, settle
+from pybayseq.kernels.joint.listing import Listing, list_needs, multiply_dips
 from pybayseq.kernels.joint.reduce import Reduced
 from pybayseq.kernels.joint.sets import (
     Pooled,
@@ -49,20 +51,6 @@ _NEGLIGIBLE, _DEAREST_SET = 13.0, 4.0
 _CHEAPEST_SET, _FEW_SETS = -math.log(SCALES[0] * math.sqrt(math.pi)), 7
 
 
-class Listing(NamedTuple):
-    """Patterns as lists of sets. Pattern 0 is no difference."""
-
-    sets: Ints
-    set_starts: Ints
-    """Pattern i has the sets from set_starts[i] to set_starts[i + 1]; likewise its gaps."""
-    gaps: Ints
-    gap_starts: Ints
-    gap_sets: Ints
-    """Gaps x 2: the pairs of sets that occur together in a pattern that has dips."""
-    floors: Array
-    """From `floors_for`."""
-
-
 class Scorable(NamedTuple):
     """Vectors of dispersions, each for one row or two. The first three are as in `Reduced`."""
 
@@ -93,7 +81,7 @@ def _integrate(
     short_loops()
 
     def item(at: int) -> Lanes:
-        return rounded(double(density[at]), floor)
+        return rounded(density[at], floor)
 
     even, odd = floor, floor
     for node in range(0, depth, 4):
@@ -107,36 +95,6 @@ def _integrate(
         even = even + a * item(at) + c * item(at + 2)
         odd = odd + b * item(at + 1) + d * item(at + 3)
     return even + odd
-
-
-@inline
-def _list_needs(
-    listing: Listing, live: Array, marks: Ints, sets: Array, gaps: Array
-) -> tuple[int, int]:
-    """List the sets and the gaps of the `live` patterns, and count them. `marks` are zeros."""
-    members, starts, numbers, gap_starts, gap_sets, _ = listing
-    for i in live:
-        for at in range(starts[i], starts[i + 1]):
-            marks[len(gap_sets) + members[at]] = 1
-        for at in range(gap_starts[i], gap_starts[i + 1]):
-            marks[numbers[at]] = 1
-    set_count = gap_count = 0
-    for gap in range(len(gap_sets)):
-        gaps[gap_count], gap_count, marks[gap] = gap, gap_count + marks[gap], 0
-    for s in range(len(sets)):
-        at = len(gap_sets) + s
-        sets[set_count], set_count, marks[at] = s, set_count + marks[at], 0
-    return set_count, gap_count
-
-
-@inline
-def _multiply_dips(listing: Listing, live: Array, dips: Vectors, out: Vectors) -> None:
-    """For each of the `live` patterns, the product of its gaps' `dips`."""
-    for index, i in enumerate(live):
-        product = single(1)
-        for at in range(listing.gap_starts[i], listing.gap_starts[i + 1]):
-            product *= dips[listing.gaps[at]]
-        out[index] = product
 
 
 @inline
@@ -177,9 +135,9 @@ def _add(values: Lanes, out: Floats, first: int, second: int, i: int, component:
 
 @kernel
 def pattern_likelihoods(
-    rows: Scorable, sets: Sets, listing: Listing, needed: Bools, misses: Floats, out: Floats
+    rows: Scorable, sets: Sets, listing: Listing, stakes: Stakes, misses: Floats, out: Floats
 ) -> None:
-    """Fill rows x patterns x COMPONENTS of zeros. Components that are not `needed` may be skipped.
+    """Fill rows x patterns x COMPONENTS of zeros.
 
     The curves allow for covariates only roughly, so no difference takes its log mass from a fit of
     its own. What the curves miss there, they also miss where a narrow prior holds the sets
@@ -193,6 +151,8 @@ def pattern_likelihoods(
     dips, scratch = single_vectors(len(gap_sets)), single_vectors(len(gap_sets) + 2 * set_count)
     live, marks = np.full(count, 0, np.uint32), np.full(len(gap_sets) + set_count, 0)
     live_sets, live_gaps = np.full(set_count, 0, np.uint32), np.full(len(gap_sets), 0, np.uint32)
+    guesses, rest = guess_space(listing, set_count, stakes.components), np.full(count, 0, np.uint32)
+    log_priors = np.log(stakes.priors)
     for row, (first, second) in enumerate(rows.owners):
         log_weight, alike = view(rows.weights)[row], view(rows.alike)[row]
         pool_sets(sets, rows.curves[row], rows.kept[row], pooled)
@@ -207,21 +167,33 @@ def pattern_likelihoods(
                 miss, value = maximum(minimum(alike - value, 1.5), -1.5), alike
             mass[i] = value = value + log_weight
             peak = maximum(peak, value)
-            bar = maximum(bar, value - _DEAREST_SET * (starts[i + 1] - starts[i] - 1))
+            bar = maximum(
+                bar, value + log_priors[i] - _DEAREST_SET * (starts[i + 1] - starts[i] - 1)
+            )
         top, least = _greatest(peak, first == second), _greatest(bar, first == second) - _NEGLIGIBLE
         (one, other), alive = halves(rough_exp(log_weight) * abs(miss)), 0
         misses[first], misses[second] = one, other + one * (first == second)
+        shares[0] = rounded(rough_exp(mass[0] - top), floor)
         for component in range(COMPONENTS):
             _add(rough_exp(mass[0] - top), out, first, second, 0, component)
         for i in range(1, count):
             credit = _CHEAPEST_SET * max(int(starts[i + 1] - starts[i]) - _FEW_SETS, 0)
-            if anywhere(mass[i] > least - credit):
-                shares[alive] = rough_exp(rounded(mass[i] - top, floor))
+            if anywhere(mass[i] > least - (credit + log_priors[i])):
+                shares[i] = rough_exp(rounded(mass[i] - top, floor))
                 live[alive], alive = i, alive + 1
-        counts = _list_needs(listing, live[:alive], marks, live_sets, live_gaps)
+        chosen = live[:alive]
+        counts = list_needs(listing, chosen, marks, live_sets, live_gaps)
+        if stakes.least:
+            spreads = single(view(GUESSED_SCALES)[0])
+            dip_factors(pooled, gap_sets, live_gaps[: counts[1]], spreads, scratch, dips)
+            multiply_dips(listing, chosen, dips, factors)
+            guess(pooled, listing, chosen, shares, factors, stakes, guesses)
         for rung in range(len(SCALES)):
-            plain, dipped = needed[rung], needed[len(SCALES) + rung]
-            if not (plain or dipped):
+            plain, dipped = stakes.components[rung] > 0, stakes.components[len(SCALES) + rung] > 0
+            if stakes.least:
+                chosen = rest[: settle(guesses, live[:alive], rung, rows.owners[row], rest, out)]
+                counts = list_needs(listing, chosen, marks, live_sets, live_gaps)
+            if not (len(chosen) and (plain or dipped)):
                 continue
             scale = SCALES[rung] / math.sqrt(2)
             centre, reach, cell = place_levels(sets, pooled, scale)
@@ -231,13 +203,14 @@ def pattern_likelihoods(
             for s in live_sets[: counts[0]]:
                 convolve(sets, pooled, s, scale, centre, reach)
             if dipped:
-                dip_factors(pooled, gap_sets, live_gaps[: counts[1]], SCALES[rung], scratch, dips)
-                _multiply_dips(listing, live[:alive], dips, factors)
-            for index, i in enumerate(live[:alive]):
+                spreads = single(SCALES[rung])
+                dip_factors(pooled, gap_sets, live_gaps[: counts[1]], spreads, scratch, dips)
+                multiply_dips(listing, chosen, dips, factors)
+            for i in chosen:
                 value = _integrate(pooled.density, depth, members, starts[i], starts[i + 1], floor)
-                value = value * (weight * shares[index]) + floor
+                value = value * (weight * shares[i]) + floor
                 if plain:
                     _add(value, out, first, second, i, rung)
                 if dipped:
-                    value = value * rounded(double(factors[index]), floor) + floor
+                    value = value * rounded(factors[i], floor) + floor
                     _add(value, out, first, second, i, len(SCALES) + rung)

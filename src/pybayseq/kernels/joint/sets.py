@@ -118,9 +118,10 @@ def group_levels(groups: Floats, kept: Floats, weights: Floats, out: Floats) -> 
 
 
 @inline
-def _sunk(pooled: Pooled, s: int, scale: float) -> Lanes:
-    """A set of zeros acts like a Normal this far below its edge, with 0.6 of the square added."""
-    return single(pooled.unseen[s] * scale)
+def as_normal(pooled: Pooled, s: int, scale: Lanes) -> tuple[Lanes, Lanes]:
+    """Its mean and variance. A set of zeros acts like a Normal a scale below its edge."""
+    sunk = pooled.unseen[s] * scale
+    return pooled.moments[3 * s] - sunk, pooled.moments[3 * s + 1] + 0.6 * scale * sunk
 
 
 @routine
@@ -135,7 +136,7 @@ def place_levels(sets: Sets, pooled: Pooled, scale: float) -> tuple[Lanes, Lanes
     weight, moment, whole, depth = single(0), single(0), sets.whole, len(sets.levels)
     for j in range(sets.groups):
         precision = 1 / (pooled.variance[j] + scale * scale)
-        level = pooled.level[j] - _sunk(pooled, j, scale)
+        level = pooled.level[j] - pooled.unseen[j] * scale
         weight, moment = weight + precision, moment + precision * level
     level, variance = pooled.level[whole], pooled.variance[whole]
     centre = level + (moment / weight - level) * (scale * scale / (scale * scale + variance))
@@ -242,11 +243,11 @@ def _match_cumulants(
 def _blur_edge(curve: Curve, scale: float, levels: Vectors, start: int, stop: int) -> None:
     """A set of zeros has a flat side and no cumulants; it takes the trapezoid rule.
 
-    That spans 4 s either side of the integrand's peak, which is drawn towards the curve's edge: by
+    That spans 3 s either side of the integrand's peak, which is drawn towards the curve's edge: by
     about log(1 + s^2 x the expected count), or as far as the curve's steepest slope can draw it.
     """
     step, edge = 1.5 * min(scale, 1.0), curves.location(curve)[0]
-    half, ratio = round(4 * scale / step), math.exp(step)
+    half, ratio = round(3.3 * scale / step), math.exp(step)
     for node in range(start, stop):
         expected = 0.5 * rough_exp(minimum(levels[node] - edge, 60))
         drawn = minimum(log1p(scale * scale * expected), curve.fall * scale * scale) + half * step
@@ -260,21 +261,19 @@ def _blur_edge(curve: Curve, scale: float, levels: Vectors, start: int, stop: in
 
 @routine
 def dip_factors(
-    pooled: Pooled, gap_sets: Ints, gaps: Array, spread: float, scratch: Vectors, out: Vectors
+    pooled: Pooled, gap_sets: Ints, gaps: Array, spread: Lanes, scratch: Vectors, out: Vectors
 ) -> None:
     """For each of `gaps`: the posterior mean of the dip's factor, over its prior mean.
 
-    `spread` is one of `SCALES`. The curves are taken as Normal, with Edgeworth's first term. The
+    `spread` is from `SCALES`. The curves are taken as Normal, with Edgeworth's first term. The
     first loop waits on divisions, so it is kept short enough for its rounds to overlap.
     """
     square, scale, moments = spread * spread, spread * math.sqrt(0.5), pooled.moments
     notch = square * (DIP * DIP / (1 - DIP * DIP))
-    depth = DEPTH * math.sqrt(notch)
+    depth = DEPTH * sqrt(notch)
     normals = len(gaps)  # where each set's mean and variance start in `scratch`
     for s in range(len(pooled.unseen)):
-        sunk = _sunk(pooled, s, scale)
-        scratch[normals + 2 * s] = moments[3 * s] - sunk
-        scratch[normals + 2 * s + 1] = moments[3 * s + 1] + 0.6 * scale * sunk
+        scratch[normals + 2 * s], scratch[normals + 2 * s + 1] = as_normal(pooled, s, scale)
     for i, gap in enumerate(gaps):
         a, b = gap_sets[gap, 0], gap_sets[gap, 1]
         error = scratch[normals + 2 * a + 1] + scratch[normals + 2 * b + 1]

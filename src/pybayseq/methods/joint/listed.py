@@ -74,10 +74,10 @@ def _score(
 ) -> tuple[Floats, Floats]:
     """The components' weights, and rows x patterns of likelihood under them."""
     patterns = len(shapes) + 1
-    step, wanted = block_size(scorer.cost / 4), max(_FEWEST_ROWS, _CELLS // (COMPONENTS * patterns))
-    sampled = min(len(model), wanted + -wanted % step)
+    step, wanted = block_size(scorer.cost / 8), max(_FEWEST_ROWS, _CELLS // (COMPONENTS * patterns))
+    sampled = min(len(model), step * max(round(wanted / step), 1))
     every = partial(scorer.score, components=_TYPICAL)
-    sample = _scaled(np.concatenate(pool.map("sizes of effects", every, sampled, step)))
+    sample = _scaled(np.concatenate(pool.map("sizes of effects", every, sampled, step // 4)))
     repeats = model.repeats[:sampled]
 
     def learn(chosen: Ints) -> Weights:
@@ -89,10 +89,14 @@ def _score(
     needed[len(SCALES) - 1] = True  # the widest stays, for effects larger than any in the sample
     components = components * needed / (components @ needed)
     values = np.empty((len(model), patterns))
+    # Rows of like abundance go together, so that faint ones find partners to share a vector with.
+    later = sampled + model.data.abundance[sampled:].argsort(stable=True)
+    order = np.append(np.arange(sampled), later)
 
     def mix(block: slice) -> None:
-        scores = sample[block] if block.stop <= sampled else scorer.score(block, components)
-        values[block] = _scaled(scorer.mix(block, scores, components, priors))
+        rows = order[block]
+        scores = sample[block] if block.stop <= sampled else scorer.score(rows, components, priors)
+        values[rows] = _scaled(scorer.mix(rows, scores, components, priors))
 
     pool.map("patterns", mix, len(model), step)
     return components, values

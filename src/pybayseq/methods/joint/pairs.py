@@ -97,7 +97,7 @@ def summarize(profiles: Floats, effects: Floats, pool: Pool, threshold: float = 
         part = np.ascontiguousarray(profiles[block])
         difference.summaries(part, weights, effects[1].sum(), threshold * math.log(2), out[block])
 
-    pool.map("fold changes", work, len(out), block_size(500))
+    pool.map("fold changes", work, len(out), block_size(1000))
     out[:, [difference.MEDIAN, difference.LOW, difference.HIGH]] /= math.log(2)
     return out
 

@@ -9,13 +9,14 @@ import numpy as np
 
 from pybayseq.arrays import Array, Bools, Floats, Ints, row_sums
 from pybayseq.kernels.joint.grids import COMPONENTS, LOG_DISPERSIONS, MOST_DIPPED, SCALES
+from pybayseq.kernels.joint.guesses import Stakes
 from pybayseq.kernels.joint.listed import (
-    Listing,
     Scorable,
     floors_for,
     greatest_masses,
     pattern_likelihoods,
 )
+from pybayseq.kernels.joint.listing import Listing
 from pybayseq.kernels.joint.sets import Sets
 from pybayseq.kernels.joint.tree import tied_likelihoods
 from pybayseq.kernels.lanes import WIDTH
@@ -35,9 +36,13 @@ _SKEWED = 0.1  # and with ten
 _SCATTERED = 8  # reads
 _UNSURE = 0.1  # a probability's variance x a log rate's; under it, errors are up to 0.007
 _WORTH_A_FIT = 0.005  # a posterior probability
+_GUESSED = 1.5e-3  # a part's probability; such guesses together move a pattern's by up to 0.002
+_UNSEEN = 3e-4  # the prior that a pattern may have beyond what a sample of rows shows
 _EVERY = -1.0  # a probability that every part is over
 _MENDED = 0.012  # a miss, in probability; sharing it out leaves about a quarter, and at worst most
 _TANGLED = 3e-4  # under this, real rows of 3 to 6 groups hardly ever err by 0.01
+
+type Block = slice | Ints
 
 
 class Scorer:
@@ -58,15 +63,16 @@ class Scorer:
         self.levels = np.empty((len(model), patterns.shape[1], 2))
         """Rows x groups x (log rate, its variance), once scored."""
 
-    def score(self, block: slice, components: Floats) -> Floats:
+    def score(self, block: Block, components: Floats, priors: Floats | None = None) -> Floats:
         """Rows x patterns x components, to a scale for each row.
 
-        `components` are roughly their weights, and those of 0 may be skipped.
+        `components` are roughly their weights, and those of 0 may be skipped. With rough `priors`,
+        so may the parts that are too unlikely to matter.
         """
         balanced = self._model.data.balanced
         copies = 1 if balanced and self._sets.groups <= _FEW_GROUPS else 2
         if len(self._tilts):
-            self._find_tilts(block)
+            self._tilts[block] = self._find_tilts(block)
             data, nodes, weights = self._model.tilted_nodes(block, copies, self._tilts[block])
         else:
             data, nodes, weights = self._model.nodes(block, copies)
@@ -84,14 +90,19 @@ class Scorer:
         alike, owners = data.alike(nodes) - apart.values, np.indices((len(data), 2))[0]
         rows = Scorable(apart.curves, apart.kept, apart.ties, weights, alike, owners)
         if copies == 2:
-            rows = shared(rows, self.levels[block, :, 1].max(axis=1))
-        plan = self._sets, self._listing, components > 0
-        pattern_likelihoods(rows, *plan, self._misses[block], out)
+            rows = shared(rows, self.levels[block])
+        stakes = Stakes(components, np.ones(len(self._patterns)), 0.0)
+        if priors is not None and len(priors) > _FEW:
+            stakes = Stakes(components, priors + _UNSEEN, _GUESSED)
+        pattern_likelihoods(
+            rows, self._sets, self._listing, stakes, misses := np.empty(len(out)), out
+        )
+        self._misses[block] = misses
         return out
 
-    def mix(self, block: slice, scores: Floats, components: Floats, priors: Floats) -> Floats:
+    def mix(self, block: Block, scores: Floats, components: Floats, priors: Floats) -> Floats:
         """Rows x patterns of likelihood, from `score`. The patterns' `priors` may be rough."""
-        values, rows = scores @ components, np.arange(*block.indices(len(self._model)))
+        values, rows = scores @ components, np.arange(len(self._model))[block]
         wild = self._wild(block, _alike(values, priors))
         rough = self._rough(block, values, scores, components, priors) & ~wild
         worth = np.where(wild, _EVERY, self._worth(block))
@@ -110,7 +121,7 @@ class Scorer:
             wild = _alike(values, priors) > np.maximum(10 * odds, _WORTH_A_FIT)
         return values
 
-    def _worth(self, block: slice) -> Floats | float:
+    def _worth(self, block: Block) -> Floats | float:
         """The probability above which a part of a row is refitted, if the row is."""
         data, k, count = self._model.data, self._sets.groups, len(self._patterns)
         if k > _MANY and count <= k + 1 and not data.balanced:
@@ -127,15 +138,15 @@ class Scorer:
         plain, dipped = np.split(masses[:, 1:], 2, axis=2)
         return self._model.tilts_for_patterns(rows, self._patterns[1:], plain + dipped)
 
-    def _find_tilts(self, block: slice) -> None:
+    def _find_tilts(self, block: Block) -> Floats:
         """Where the groups may not be all apart, the best pattern may take a larger dispersion."""
         data = self._model.data[block]
         apart = data.reduce(np.tile(LOG_DISPERSIONS, (len(data), 1)), comparisons=self._everyone)
-        greatest_masses(apart, self._sets, self._listing, self._tilts[block])
-        if not data.balanced:  # the curves may then be far off for no difference
-            self._tilts[block] = self._model.tilts_for_alike(block, self._tilts[block])
+        greatest_masses(apart, self._sets, self._listing, tilts := np.empty((len(data), WIDTH)))
+        # In unbalanced batches, the curves may be far off for no difference.
+        return tilts if data.balanced else self._model.tilts_for_alike(block, tilts)
 
-    def _wild(self, block: slice, alike: Floats) -> Bools:
+    def _wild(self, block: Block, alike: Floats) -> Bools:
         """The rows whose groups are far apart, and yet may be alike at a wild dispersion.
 
         Covariates can explain much of such a gap, which the one fit hardly sees.
@@ -148,7 +159,7 @@ class Scorer:
         return np.asarray((gaps > 2 * FAR) & in_doubt)
 
     def _rough(
-        self, block: slice, values: Floats, scores: Floats, components: Floats, priors: Floats
+        self, block: Block, values: Floats, scores: Floats, components: Floats, priors: Floats
     ) -> Bools:
         """The rows whose scores need more than one fit.
 

@@ -6,13 +6,18 @@ from pybayseq.arrays import Array, Floats, Ints
 from pybayseq.kernels.joint.listed import Scorable
 from pybayseq.kernels.lanes import WIDTH
 
+_VARIANCES = 0.1, 0.2, 0.4
 
-def shared(rows: Scorable, variances: Floats) -> Scorable:
+
+def shared(rows: Scorable, levels: Floats) -> Scorable:
     """From a row to each vector, with two copies of its dispersions.
 
-    Partners take the same branches, so they have the same groups of zeros and like `variances`.
+    Partners take the same branches and integrate the same patterns. So they have the same groups of
+    zeros, and `levels` (from `levels_of`) that are about as sure and as far apart.
     """
-    first, second = _partners(rows.curves[:, :, 0].any(axis=2), variances)
+    faintness = np.digitize(levels[..., 1].max(axis=1), _VARIANCES)
+    keys = levels[..., 0].std(axis=1), faintness
+    first, second = _partners(rows.curves[:, :, 0].any(axis=2), keys)
 
     def joined(values: Array) -> Array:
         if len(values):
@@ -25,9 +30,9 @@ def shared(rows: Scorable, variances: Floats) -> Scorable:
     return both
 
 
-def _partners(kinds: Array, keys: Floats) -> tuple[Ints, Ints]:
+def _partners(kinds: Array, keys: tuple[Array, ...]) -> tuple[Ints, Ints]:
     """Neighbours by `keys` among equal rows of `kinds`. One left over is its own partner."""
-    order, places = np.lexsort((keys, *kinds.T)), np.arange(len(keys))
+    order, places = np.lexsort((*keys, *kinds.T)), np.arange(len(kinds))
     like_next = np.append((kinds[order[1:]] == kinds[order[:-1]]).all(axis=1), False)
     starts = np.maximum.accumulate(places * ~np.roll(like_next, 1))
     first = places[(places - starts) % 2 == 0]

@@ -16,7 +16,8 @@ from pybayseq.methods.mixture import Mixture, maximize
 USUAL = np.array([len(SCALES), *range(1, len(SCALES))])
 _FAMILIES = [(USUAL, 0), (np.arange(COMPONENTS), 1), (np.arange(len(MIXING)), 7)]
 
-_MANY = 50  # patterns, from which EM is limited by the speed of memory
+_MANY = 50  # patterns, from which EM is worth doing in singles
+_FAINTEST = 1e-25  # of a row's best likelihood; that keeps singles in range
 
 
 class Weights(NamedTuple):
@@ -47,8 +48,9 @@ def learn_weights(
     `start`, stands in for the first fit.
     """
     extra, shapes = np.sqrt(repeats.sum()), np.zeros(1, np.int64) if shapes is None else shapes
-    kind = np.float32 if len(shapes) > _MANY else float
-    mixture = Mixture(likelihoods.astype(kind, copy=False), repeats, pool)
+    if len(shapes) > _MANY:
+        likelihoods = np.maximum(likelihoods, _FAINTEST, dtype=np.float32)
+    mixture = Mixture(likelihoods, repeats, pool)
 
     def solve(alike: float, start: Weights | None) -> Weights:
         if len(shapes) > 1 or fixed is not None:
@@ -114,5 +116,6 @@ def _product_weights(
         first = np.concatenate(
             [[start.patterns[0], 1 - start.patterns[0]], start.patterns[1:], start.sizes]
         )
-    best = unpack(maximize(step, shares(first), 1e-7 if start or fixed is not None else 1e-4))
+    tolerance = 1e-6 if count > _MANY else 1e-7  # singles cannot tell smaller steps
+    best = unpack(maximize(step, shares(first), tolerance if start or fixed is not None else 1e-4))
     return Weights(*best, expect(*best)[1])

@@ -1,0 +1,130 @@
+"""Guess each pattern's likelihood at each scale, so that only those that matter are integrated.
+
+A guess takes the sets' curves as Normal. The scale changes a likelihood far more than the
+dispersion changes that scale's part in it, so one vector serves for all the scales of two rows.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from pybayseq.arrays import Array, Floats, Ints
+from pybayseq.kernels.elementary import rough_exp, rough_log
+from pybayseq.kernels.jit import allocating, routine
+from pybayseq.kernels.joint.grids import COMPONENTS, SCALES
+from pybayseq.kernels.joint.listing import Listing
+from pybayseq.kernels.joint.sets import Pooled, as_normal
+from pybayseq.kernels.lanes import (
+    WIDTH,
+    Vectors,
+    maximum,
+    minimum,
+    rounded,
+    short_loops,
+    single,
+    single_vectors,
+    sqrt,
+    sums_by_half,
+    view,
+)
+
+_HALF = WIDTH // 2
+_LANES = np.array([4, 3, 5, 2, 1])  # each scale's; the narrowest need the most typical dispersion
+_INSIDE = np.tile(np.eye(_HALF)[_LANES], 2)
+GUESSED_SCALES = np.maximum(SCALES @ _INSIDE, SCALES[0])
+_EDGE = 0.8  # the height at which its Normal best matches a set of zeros
+_DEEPEST = 70.0
+# A guess is less sure by these multiples of a curve's variance, and of its Normal fall's square.
+_SKEW, _TAILS = 4.0, 0.3
+
+
+class Stakes(NamedTuple):
+    """What the likelihoods will be multiplied by, roughly."""
+
+    components: Floats
+    """Those of 0 are skipped."""
+    priors: Floats
+    least: float
+    """The probability of a pattern at a scale, up to which its guess will do; 0 for no guesses."""
+
+
+class Guesses(NamedTuple):
+    """The first three are patterns x 16, in the precision of `Listing.floors`."""
+
+    plain: Array
+    dipped: Array
+    stakes: Array
+    """The most that each probability is likely to be, over `Stakes.least`."""
+    weights: Array
+    """(Plain, dipped) x 16: `Stakes.components` by lane."""
+    normals: Vectors
+
+
+@allocating
+def guess_space(listing: Listing, sets: int, components: Floats) -> Guesses:
+    tables = np.zeros((4, len(listing.set_starts), WIDTH), listing.floors.dtype)
+    for i in range(COMPONENTS):
+        for at in range(_LANES[i % len(SCALES)], WIDTH, _HALF):
+            tables[3, i // len(SCALES), at] = components[i]
+    return Guesses(tables[0], tables[1], tables[2], tables[3], single_vectors(3 * sets))
+
+
+@routine
+def guess(
+    pooled: Pooled,
+    listing: Listing,
+    live: Array,
+    shares: Vectors,
+    dips: Vectors,
+    stakes: Stakes,
+    out: Guesses,
+) -> None:
+    """From the patterns' `shares` of the mass, and their `dips` at `GUESSED_SCALES`."""
+    short_loops()
+    scale, normals = single(view(GUESSED_SCALES)[0] * math.sqrt(0.5)), out.normals
+    widest = single(0)
+    for s in range(len(pooled.unseen)):
+        widest = maximum(widest, pooled.variance[s])
+        mean, variance = as_normal(pooled, s, scale)
+        normals[3 * s], normals[3 * s + 1] = mean, 1 / (variance + scale * scale)
+        normals[3 * s + 2] = rough_log(
+            single(_EDGE**2) if pooled.unseen[s] else normals[3 * s + 1] / (2 * math.pi)
+        )
+    floor = view(listing.floors)[0]
+    whole = sums_by_half(shares[0]) * (stakes.priors[0] / _HALF) + floor
+    for i in live:
+        first, precision, moment = listing.set_starts[i], single(0), single(0)
+        square, heights, origin = single(0), single(0), normals[3 * listing.sets[first]]
+        for s in listing.sets[first : listing.set_starts[i + 1]]:
+            gap, weight = normals[3 * s] - origin, normals[3 * s + 1]
+            precision, moment = precision + weight, moment + weight * gap
+            square, heights = square + weight * gap * gap, heights + normals[3 * s + 2]
+        variance = 1 / precision
+        fall = minimum(0.5 * (square - moment * moment * variance), _DEEPEST)
+        plain = rough_exp(rounded(0.5 * heights - fall, floor)) * sums_by_half(shares[i])
+        plain = plain * rounded(sqrt(2 * math.pi * variance), floor) + floor
+        view(out.plain)[i], view(out.dipped)[i] = plain, plain * rounded(dips[i], floor)
+        mass = plain * view(out.weights)[0] + view(out.dipped)[i] * view(out.weights)[1]
+        mass *= stakes.priors[i]
+        whole, view(out.stakes)[i] = whole + mass, mass * rounded(1 + _TAILS * fall * fall, floor)
+    unit = rounded(1 + _SKEW * widest, floor) / (sums_by_half(whole) * stakes.least)
+    for i in live:
+        view(out.stakes)[i] *= unit
+
+
+@routine
+def settle(guesses: Guesses, live: Array, rung: int, owners: Ints, rest: Array, out: Floats) -> int:
+    """Add the guesses that will do to `out`; list the `rest` of the patterns, and count them."""
+    short_loops()
+    at, count, first, second = _LANES[rung], 0, out[owners[0], :, rung:], out[owners[1], :, rung:]
+    plain, dipped, stakes = guesses.plain[:, at:], guesses.dipped[:, at:], guesses.stakes[:, at:]
+    for i in live:
+        if max(stakes[i, 0], stakes[i, _HALF]) > 1:
+            rest[count], count = i, count + 1
+        else:
+            first[i, 0] += plain[i, 0]
+            first[i, len(SCALES)] += dipped[i, 0]
+            second[i, 0] += plain[i, _HALF]
+            second[i, len(SCALES)] += dipped[i, _HALF]
+    return count
