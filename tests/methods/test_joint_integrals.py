@@ -188,7 +188,7 @@ def shape_priors(patterns):
 def listed_posteriors(model, patterns, dips=0, priors=1):
     priors = priors * np.ones(len(patterns))
     scorer, components = Scorer(model, patterns), np.concatenate(split_sizes(dips))
-    scores = scorer.score(slice(None), components)
+    scores = scorer.score(slice(None), components, priors)
     values = scorer.mix(slice(None), scores, components, priors) * priors
     return values / values.sum(axis=1, keepdims=True)
 
@@ -587,6 +587,43 @@ def test_rows_that_share_a_vector_score_as_they_do_alone():
     )
     np.testing.assert_allclose(*shares, rtol=0.03, atol=1e-5)
     np.testing.assert_allclose(together._misses, alone._misses, rtol=1e-4)
+
+
+@pytest.mark.parametrize(("median", "level"), [(0.02, 6.0), (0.1, 2.0), (0.4, 0.0)])
+def test_guesses_at_unlikely_patterns_move_no_probability_even_if_the_priors_were_off(
+    median, level
+):
+    model, _ = make_model([2] * 6, median, level, rows=90, signal=3)
+    patterns, components = all_patterns(model), np.concatenate(split_sizes(2))
+    priors, scorer = shape_priors(patterns) / 2, Scorer(model, patterns)
+    rough = priors * np.random.default_rng(0).lognormal(0, 0.7, len(priors))
+    full, guessed = (
+        scorer.score(slice(None), components, x) @ components * priors for x in (None, rough)
+    )
+    assert not np.allclose(full, guessed, rtol=0.01, atol=0)
+    np.testing.assert_allclose(*(x.T / x.sum(axis=1) for x in (full, guessed)), atol=0.004)
+
+
+@pytest.mark.parametrize("design", ["000 000 000 000 000", "001 000 000 111 111"])
+@pytest.mark.parametrize(("median", "level"), [(0.2, 1.0), (0.01, 5.0), (2e-4, 14.0)])
+def test_singles_give_the_posteriors_of_doubles(design, median, level, monkeypatch):
+    model = model_of_design(design, median, level, rows=24)
+    patterns = all_patterns(model)
+
+    def posteriors():
+        return listed_posteriors(model, patterns, 1), refitted_posteriors(model, patterns, 1, 1)
+
+    usual = posteriors()
+    monkeypatch.setattr("pybayseq.methods.joint.data._SHARPEST", (0, 0))
+    monkeypatch.setattr("pybayseq.methods.joint.tied._SHARPEST", 0)
+    np.testing.assert_allclose(usual, posteriors(), atol=0.002)
+
+
+def test_a_survey_of_every_row_stands_in_for_a_large_graph(monkeypatch):
+    monkeypatch.setattr(unlisted, "_SLOW_GRAPH", 0)
+    monkeypatch.setattr(unlisted, "path_sums", None)
+    model = model_of_design("012 " * 6, 0.05, 4.0, rows=6)
+    assert unlisted_errors(model)[0].max() < 0.01
 
 
 def test_five_groups_in_balanced_batches_at_a_large_dispersion():

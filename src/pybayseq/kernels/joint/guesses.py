@@ -11,13 +11,15 @@ import numpy as np
 
 from pybayseq.arrays import Array, Floats, Ints
 from pybayseq.kernels.elementary import rough_exp, rough_log
-from pybayseq.kernels.jit import allocating, routine
+from pybayseq.kernels.jit import allocating, inline, routine
 from pybayseq.kernels.joint.grids import COMPONENTS, SCALES
 from pybayseq.kernels.joint.listing import Listing
 from pybayseq.kernels.joint.sets import Pooled, as_normal
 from pybayseq.kernels.lanes import (
     WIDTH,
+    Lanes,
     Vectors,
+    anywhere,
     maximum,
     minimum,
     rounded,
@@ -27,6 +29,7 @@ from pybayseq.kernels.lanes import (
     sqrt,
     sums_by_half,
     view,
+    where,
 )
 
 _HALF = WIDTH // 2
@@ -34,7 +37,9 @@ _LANES = np.array([4, 3, 5, 2, 1])  # each scale's; the narrowest need the most 
 _INSIDE = np.tile(np.eye(_HALF)[_LANES], 2)
 GUESSED_SCALES = np.maximum(SCALES @ _INSIDE, SCALES[0])
 _EDGE = 0.8  # the height at which its Normal best matches a set of zeros
-_DEEPEST = 70.0
+_DEEPEST = 70.0  # a fall, in logs, that singles can hold
+_HALVINGS = 20
+_PARTS = 30  # no guess takes more than one part in so many of a budget
 # A guess is less sure by these multiples of a curve's variance, and of its Normal fall's square.
 _SKEW, _TAILS = 4.0, 0.3
 
@@ -45,8 +50,10 @@ class Stakes(NamedTuple):
     components: Floats
     """Those of 0 are skipped."""
     priors: Floats
-    least: float
-    """The probability of a pattern at a scale, up to which its guess will do; 0 for no guesses."""
+    ceilings: Floats
+    """The most that those may turn out to be."""
+    budget: float
+    """The probability that a row may leave to guesses, if they are sure ones."""
 
 
 class Guesses(NamedTuple):
@@ -55,10 +62,11 @@ class Guesses(NamedTuple):
     plain: Array
     dipped: Array
     stakes: Array
-    """The most that each probability is likely to be, over `Stakes.least`."""
+    """The most that each probability is likely to be, to a scale where 1 needs an integral."""
     weights: Array
     """(Plain, dipped) x 16: `Stakes.components` by lane."""
     normals: Vectors
+    """Sets x 3: the mean, the precision and twice the log height."""
 
 
 @allocating
@@ -68,6 +76,22 @@ def guess_space(listing: Listing, sets: int, components: Floats) -> Guesses:
         for at in range(_LANES[i % len(SCALES)], WIDTH, _HALF):
             tables[3, i // len(SCALES), at] = components[i]
     return Guesses(tables[0], tables[1], tables[2], tables[3], single_vectors(3 * sets))
+
+
+@inline
+def _ration(stakes: Vectors, live: Array, budget: Lanes) -> None:
+    """Scale each row's stakes so that those under 1 add up to no more than its `budget`."""
+    limit = budget * (1 / _PARTS)
+    for _ in range(_HALVINGS):
+        spent = rounded(single(0), budget)
+        for i in live:
+            spent += where(stakes[i] < limit, stakes[i], 0)
+        over = sums_by_half(spent) > budget
+        if not anywhere(over):
+            break
+        limit = where(over, limit / 2, limit)
+    for i in live:
+        stakes[i] *= 1 / limit
 
 
 @routine
@@ -88,10 +112,9 @@ def guess(
         widest = maximum(widest, pooled.variance[s])
         mean, variance = as_normal(pooled, s, scale)
         normals[3 * s], normals[3 * s + 1] = mean, 1 / (variance + scale * scale)
-        normals[3 * s + 2] = rough_log(
-            single(_EDGE**2) if pooled.unseen[s] else normals[3 * s + 1] / (2 * math.pi)
-        )
-    floor = view(listing.floors)[0]
+        square = single(_EDGE**2) if pooled.unseen[s] else normals[3 * s + 1] / (2 * math.pi)
+        normals[3 * s + 2] = rough_log(square)
+    floor, doubt = view(listing.floors)[0], 1 + _SKEW * widest
     whole = sums_by_half(shares[0]) * (stakes.priors[0] / _HALF) + floor
     for i in live:
         first, precision, moment = listing.set_starts[i], single(0), single(0)
@@ -106,11 +129,11 @@ def guess(
         plain = plain * rounded(sqrt(2 * math.pi * variance), floor) + floor
         view(out.plain)[i], view(out.dipped)[i] = plain, plain * rounded(dips[i], floor)
         mass = plain * view(out.weights)[0] + view(out.dipped)[i] * view(out.weights)[1]
-        mass *= stakes.priors[i]
-        whole, view(out.stakes)[i] = whole + mass, mass * rounded(1 + _TAILS * fall * fall, floor)
-    unit = rounded(1 + _SKEW * widest, floor) / (sums_by_half(whole) * stakes.least)
-    for i in live:
-        view(out.stakes)[i] *= unit
+        whole += mass * stakes.priors[i]
+        view(out.stakes)[i] = (
+            mass * stakes.ceilings[i] * rounded(doubt * (1 + _TAILS * fall * fall), floor)
+        )
+    _ration(view(out.stakes), live, sums_by_half(whole) * stakes.budget)
 
 
 @routine

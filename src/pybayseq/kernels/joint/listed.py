@@ -44,7 +44,7 @@ from pybayseq.kernels.lanes import (
     where,
 )
 
-# A pattern is not integrated if its log mass is this far below another's, even after charging the
+# A pattern is left out if its log mass x prior is this far below another's, even after charging the
 # other for each extra set at more than any scale would.
 _NEGLIGIBLE, _DEAREST_SET = 13.0, 4.0
 # But at the narrowest scale each set may add this much, for which that margin allows only a few.
@@ -152,7 +152,7 @@ def pattern_likelihoods(
     live, marks = np.full(count, 0, np.uint32), np.full(len(gap_sets) + set_count, 0)
     live_sets, live_gaps = np.full(set_count, 0, np.uint32), np.full(len(gap_sets), 0, np.uint32)
     guesses, rest = guess_space(listing, set_count, stakes.components), np.full(count, 0, np.uint32)
-    log_priors = np.log(stakes.priors)
+    log_priors, log_ceilings = np.log(stakes.priors), np.log(stakes.ceilings)
     for row, (first, second) in enumerate(rows.owners):
         log_weight, alike = view(rows.weights)[row], view(rows.alike)[row]
         pool_sets(sets, rows.curves[row], rows.kept[row], pooled)
@@ -166,10 +166,8 @@ def pattern_likelihoods(
             if i == 0:  # a larger miss comes with strong evidence, which no scale holds together
                 miss, value = maximum(minimum(alike - value, 1.5), -1.5), alike
             mass[i] = value = value + log_weight
-            peak = maximum(peak, value)
-            bar = maximum(
-                bar, value + log_priors[i] - _DEAREST_SET * (starts[i + 1] - starts[i] - 1)
-            )
+            charge = _DEAREST_SET * (starts[i + 1] - starts[i] - 1) - log_priors[i]
+            peak, bar = maximum(peak, value), maximum(bar, value - charge)
         top, least = _greatest(peak, first == second), _greatest(bar, first == second) - _NEGLIGIBLE
         (one, other), alive = halves(rough_exp(log_weight) * abs(miss)), 0
         misses[first], misses[second] = one, other + one * (first == second)
@@ -178,19 +176,19 @@ def pattern_likelihoods(
             _add(rough_exp(mass[0] - top), out, first, second, 0, component)
         for i in range(1, count):
             credit = _CHEAPEST_SET * max(int(starts[i + 1] - starts[i]) - _FEW_SETS, 0)
-            if anywhere(mass[i] > least - (credit + log_priors[i])):
+            if anywhere(mass[i] > least - (credit + log_ceilings[i])):
                 shares[i] = rough_exp(rounded(mass[i] - top, floor))
                 live[alive], alive = i, alive + 1
         chosen = live[:alive]
         counts = list_needs(listing, chosen, marks, live_sets, live_gaps)
-        if stakes.least:
+        if stakes.budget:
             spreads = single(view(GUESSED_SCALES)[0])
             dip_factors(pooled, gap_sets, live_gaps[: counts[1]], spreads, scratch, dips)
             multiply_dips(listing, chosen, dips, factors)
             guess(pooled, listing, chosen, shares, factors, stakes, guesses)
         for rung in range(len(SCALES)):
             plain, dipped = stakes.components[rung] > 0, stakes.components[len(SCALES) + rung] > 0
-            if stakes.least:
+            if stakes.budget:
                 chosen = rest[: settle(guesses, live[:alive], rung, rows.owners[row], rest, out)]
                 counts = list_needs(listing, chosen, marks, live_sets, live_gaps)
             if not (len(chosen) and (plain or dipped)):

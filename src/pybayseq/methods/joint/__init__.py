@@ -44,7 +44,8 @@ def fit(experiment: Experiment, options: Options, pool: Pool) -> Outcome:
 
     rows = Rows.of(experiment.counts.values, experiment.exposure, pool, zeros=False)
     refine = options.library_sizes is None and not options.controls
-    structure = find_structure(rows, design, sizes=refine, shared=options.structure is not False)
+    allowed = options.structure is not False
+    structure = find_structure(rows, design, pool, sizes=refine, shared=allowed)
     sizes = experiment.library_sizes * np.exp(structure.size_shifts)
     rows = rows.with_sizes(replace(experiment, library_sizes=sizes).exposure)
     model = Model.learn(rows, design, structure, options.outliers is not False, pool)

@@ -18,10 +18,8 @@ from pybayseq.methods.rows import Rows
 from pybayseq.model.design import Design
 
 _COVARIATE_SCALE = 3.0  # prior standard deviation of the covariates' effect on a log mean: wide
-_SHARPEST = (
-    3e4,
-    4e3,
-)  # `information`, without and with those; singles then err by under 0.01 in logs
+# Up to this `information`, without and with those, singles err by under 0.01 in a log likelihood.
+_SHARPEST = 3e4, 4e3
 _NO_COMPARISONS, _NO_TILTS = np.empty((0, 0), np.int64), np.empty((0, WIDTH))
 _NONE, _NO_POINTS = np.empty((0, 0, WIDTH)), np.empty((0, 0, WIDTH), np.float32)
 

@@ -36,7 +36,7 @@ _SKEWED = 0.1  # and with ten
 _SCATTERED = 8  # reads
 _UNSURE = 0.1  # a probability's variance x a log rate's; under it, errors are up to 0.007
 _WORTH_A_FIT = 0.005  # a posterior probability
-_GUESSED = 1.5e-3  # a part's probability; such guesses together move a pattern's by up to 0.002
+_GUESSED = 0.06  # a row's budget for guesses, which then move a probability by up to 0.002
 _UNSEEN = 3e-4  # the prior that a pattern may have beyond what a sample of rows shows
 _EVERY = -1.0  # a probability that every part is over
 _MENDED = 0.012  # a miss, in probability; sharing it out leaves about a quarter, and at worst most
@@ -67,7 +67,7 @@ class Scorer:
         """Rows x patterns x components, to a scale for each row.
 
         `components` are roughly their weights, and those of 0 may be skipped. With rough `priors`,
-        so may the parts that are too unlikely to matter.
+        unlikely patterns and scales may be guessed.
         """
         balanced = self._model.data.balanced
         copies = 1 if balanced and self._sets.groups <= _FEW_GROUPS else 2
@@ -91,12 +91,8 @@ class Scorer:
         rows = Scorable(apart.curves, apart.kept, apart.ties, weights, alike, owners)
         if copies == 2:
             rows = shared(rows, self.levels[block])
-        stakes = Stakes(components, np.ones(len(self._patterns)), 0.0)
-        if priors is not None and len(priors) > _FEW:
-            stakes = Stakes(components, priors + _UNSEEN, _GUESSED)
-        pattern_likelihoods(
-            rows, self._sets, self._listing, stakes, misses := np.empty(len(out)), out
-        )
+        misses, stakes = np.empty(len(out)), self._stakes(components, priors)
+        pattern_likelihoods(rows, self._sets, self._listing, stakes, misses, out)
         self._misses[block] = misses
         return out
 
@@ -120,6 +116,12 @@ class Scorer:
             values[wild] = refitted(fittable, scores[wild], *plan, worth[wild], copies=1)
             wild = _alike(values, priors) > np.maximum(10 * odds, _WORTH_A_FIT)
         return values
+
+    def _stakes(self, components: Floats, priors: Floats | None) -> Stakes:
+        if priors is None or len(priors) <= _FEW:
+            even = np.ones(len(self._patterns))
+            return Stakes(components, even, even, 0.0)
+        return Stakes(components, priors, priors + _UNSEEN, _GUESSED)
 
     def _worth(self, block: Block) -> Floats | float:
         """The probability above which a part of a row is refitted, if the row is."""

@@ -11,7 +11,8 @@ import numpy as np
 
 from pybayseq.arrays import Floats
 from pybayseq.kernels.lanes import WIDTH
-from pybayseq.methods.joint.alignment import align
+from pybayseq.kernels.pool import Pool
+from pybayseq.methods.joint.alignment import Alignment, align
 from pybayseq.methods.rows import Rows
 from pybayseq.model.design import Design
 
@@ -44,7 +45,9 @@ class Structure:
         return cls(shifts, np.empty((len(shifts), 0)), np.empty(0), np.zeros(groups))
 
 
-def find_structure(rows: Rows, design: Design, *, sizes: bool, shared: bool) -> Structure:
+def find_structure(
+    rows: Rows, design: Design, pool: Pool, *, sizes: bool, shared: bool
+) -> Structure:
     n, k, df = len(design.membership), len(design.groups), design.residual_df
     means = rows.means * np.quantile(rows.sizes[:_ROWS], 0.25)
     chosen = np.flatnonzero(means >= _LEAST_MEAN)[: max(_ROWS, _CELLS // n)]
@@ -73,10 +76,12 @@ def find_structure(rows: Rows, design: Design, *, sizes: bool, shared: bool) -> 
     norms = np.linalg.norm(contrasts, axis=1)
     unadjusted = _contrasts(matrix[:, :k], k)
     inflations = (norms / np.linalg.norm(unadjusted, axis=1)) ** 2
-    fits = [
-        align(logs @ contrast, norm, loadings, variances, excess, df, inflation)
-        for contrast, norm, inflation in zip(contrasts, norms, inflations, strict=True)
-    ]
+
+    def work(block: slice) -> Alignment:
+        j = block.start
+        return align(logs @ contrasts[j], norms[j], loadings, variances, excess, df, inflations[j])
+
+    fits = pool.map("shared variation", work, len(contrasts), 1)
     found = np.array([[fit.shift, *fit.slopes] for fit in fits]) * (k - 1) / k
     found = (np.vstack([-found, found]) if k == 2 else found)[design.membership]
     found -= found.mean(axis=0)
