@@ -29,4 +29,4 @@ $(BIN)/python:
 
 .venv/.lint: pyproject.toml | $(BIN)/python
 	$(BIN)/pip install --quiet --editable ".[test,lint]"
-	touch $@
+	touch $@ .venv/.test

@@ -366,6 +366,14 @@ def test_reads_in_so_few_samples_that_every_effect_is_one_sided(design, counts, 
     assert sampling_errors(model, samples=2048).max() < 0.01
 
 
+def test_zeros_beside_counts_of_1e7_in_unbalanced_batches():
+    """The data then have next to no curvature along one effect, and rounding can make it less."""
+    counts = [0, 0, 0, 9151703, 8008043, 10052002, 23263920, 8522716, 7178303, 6523141, 5979555]
+    batch = np.array([[1, 0, 1, 1, 0, 1, 0, 0, 0, 1, 0]]).T
+    model = model_of_counts([counts], [3, 4, 4], batch, 0.15692, 1.00203)
+    assert sampling_errors(model).max() < 0.01
+
+
 @pytest.mark.parametrize("sloped", [False, True])
 def test_one_huge_count_that_takes_the_largest_dispersion(sloped):
     """With the slope, the one fit also puts no difference a hundred times too low."""
@@ -614,8 +622,7 @@ def test_singles_give_the_posteriors_of_doubles(design, median, level, monkeypat
         return listed_posteriors(model, patterns, 1), refitted_posteriors(model, patterns, 1, 1)
 
     usual = posteriors()
-    monkeypatch.setattr("pybayseq.methods.joint.data._SHARPEST", (0, 0))
-    monkeypatch.setattr("pybayseq.methods.joint.tied._SHARPEST", 0)
+    monkeypatch.setattr(Data, "sharpness", lambda _, nodes: np.full(len(nodes), np.inf))
     np.testing.assert_allclose(usual, posteriors(), atol=0.002)
 
 

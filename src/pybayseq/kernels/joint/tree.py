@@ -35,6 +35,7 @@ from pybayseq.kernels.lanes import (
 RUNGS = np.minimum(np.arange(len(SCALES) + 1), len(SCALES) - 1).reshape(-1, 2)
 """A row takes a fit for each of these pairs of scales, with 8 dispersions for each scale."""
 LANE_SCALES = SCALES[RUNGS].repeat(WIDTH // 2, axis=1)
+_FLATTEST = 1e-3  # of the prior's precision; less would only magnify the rounding error
 _NEGLIGIBLE = 14.0  # a pattern this far below another in log likelihood is given no dips
 
 
@@ -169,7 +170,7 @@ def plant(tree: Tree, fits: Fits, row: int, number: int) -> None:
                 y[j] += value * fit[k * k + i]
         x[i * k + i] -= 1 / tree.prior[0]
     for j in range(k - 1, 0, -1):
-        inverse = 1 / sqrt(maximum(x[j * k + j], 1e-9))
+        inverse = 1 / sqrt(maximum(x[j * k + j], _FLATTEST / tree.prior[0]))
         y[j] *= inverse
         for i in range(j + 1):
             x[j * k + i] *= inverse
@@ -218,16 +219,17 @@ def _dips(tree: Tree) -> Lanes:
 def tied_likelihoods(fits: Fits, patterns: Ints, order: Ints, needed: Bools, out: Floats) -> None:
     """Fill rows x patterns x components. Dips that are not `needed` may be left out.
 
-    Pattern 0 is no difference, which takes the narrowest scale's fit. `order` sorts the patterns.
+    Pattern 0 is no difference, which takes the narrowest scale's fit. `order` sorts the patterns,
+    which puts it first.
     """
     tree, dipped = tree_space(patterns.shape[1], fits), needed[len(SCALES) :]
-    peaks, rungs = np.empty((len(patterns), len(SCALES))), len(SCALES)
+    peaks, rungs = np.full((len(patterns), len(SCALES)), -np.inf), len(SCALES)
     for row in range(len(out)):
         best = -np.inf
         for number in range(len(RUNGS)):
             first, second = RUNGS[number, 0], RUNGS[number, 1]
             plant(tree, fits, row, number)
-            for i in order:
+            for i in order[min(number, 1) :]:
                 logs = follow(tree, patterns[i])
                 peaks[i, first] = peaks[i, second] = peak = largest(logs)
                 values, best = rough_exp(logs - peak), max(best, peak)

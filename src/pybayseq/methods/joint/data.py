@@ -18,7 +18,7 @@ from pybayseq.methods.rows import Rows
 from pybayseq.model.design import Design
 
 _COVARIATE_SCALE = 3.0  # prior standard deviation of the covariates' effect on a log mean: wide
-# Up to this `information`, without and with those, singles err by under 0.01 in a log likelihood.
+# Up to this precision, without and with those, singles err by under 0.01 in a log likelihood.
 _SHARPEST = 3e4, 4e3
 _NO_COMPARISONS, _NO_TILTS = np.empty((0, 0), np.int64), np.empty((0, WIDTH))
 _NONE, _NO_POINTS = np.empty((0, 0, WIDTH)), np.empty((0, 0, WIDTH), np.float32)
@@ -105,10 +105,10 @@ class Data:
         p, n = self.covariates.values.shape
         return float(300 + n * (15 + 12 * p) + p**3)
 
-    def information(self, nodes: Floats) -> Floats:
-        """The most precision that each row's log rate can have at these log dispersions."""
+    def sharpness(self, nodes: Floats) -> Floats:
+        """The most precision that each row's log rate has at these nodes, over `_SHARPEST`."""
         most = len(self.membership) * np.exp(-nodes.min(axis=1))
-        return np.asarray(np.minimum(row_sums(self.cells.counts), most))
+        return np.asarray(np.minimum(row_sums(self.cells.counts), most) / _SHARPEST[self.given > 0])
 
     def reduce(
         self,
@@ -209,7 +209,7 @@ class Data:
         """`latent_likelihoods`, in singles where their rounding cannot swamp a wide prior."""
         out = Latent(*np.empty((3, *nodes.shape)))
         given = sets, scales, nodes, offsets, posteriors, points
-        sharp = self.information(nodes) > _SHARPEST[self.given > 0]
+        sharp = self.sharpness(nodes) > 1
         for rows, kind in (np.flatnonzero(~sharp), np.float32), (np.flatnonzero(sharp), float):
             if len(rows):
                 covariates = self.drifting._replace(values=self.drifting.values.astype(kind))

@@ -10,7 +10,7 @@ from pybayseq.kernels.lanes import WIDTH
 from pybayseq.methods.joint.data import Data
 from pybayseq.methods.joint.model import Fittable
 
-_SHARPEST = 4e5  # `Data.information` up to which singles add little to the tree's own error
+_SHARPEST = 6.0  # `Data.sharpness` up to which singles add little to the tree's own error
 
 
 def fits_of(data: Data, nodes: Floats, log_priors: Floats, places: Ints) -> Fits:
@@ -18,7 +18,7 @@ def fits_of(data: Data, nodes: Floats, log_priors: Floats, places: Ints) -> Fits
     rows, shape = np.arange(len(data)).repeat(len(RUNGS)), (len(data), len(RUNGS), -1, WIDTH)
     values, posteriors = data[rows].apart(nodes[rows], places, np.tile(LANE_SCALES, (len(data), 1)))
     values = (values + log_priors[rows]).reshape(shape)
-    if data.information(nodes).max() < _SHARPEST:
+    if data.sharpness(nodes).max() < _SHARPEST:
         posteriors = posteriors.astype(np.float32)
     return Fits(posteriors.reshape(shape), values - values.max(axis=(1, 3), keepdims=True))
 
