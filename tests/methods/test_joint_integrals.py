@@ -368,10 +368,11 @@ def test_reads_in_so_few_samples_that_every_effect_is_one_sided(design, counts, 
 
 def test_zeros_beside_counts_of_1e7_in_unbalanced_batches():
     """The data then have next to no curvature along one effect, and rounding can make it less."""
-    counts = [0, 0, 0, 9151703, 8008043, 10052002, 23263920, 8522716, 7178303, 6523141, 5979555]
+    counts = datasets.draw(np.random.default_rng(0), np.full((200, 11), 1e7), 0.15)
+    counts[:, :3] = 0
     batch = np.array([[1, 0, 1, 1, 0, 1, 0, 0, 0, 1, 0]]).T
-    model = model_of_counts([counts], [3, 4, 4], batch, 0.15692, 1.00203)
-    assert sampling_errors(model).max() < 0.01
+    model = model_of_counts(counts, [3, 4, 4], batch, 0.15, 1)
+    assert_as_refitted(model, all_patterns(model))
 
 
 @pytest.mark.parametrize("sloped", [False, True])
