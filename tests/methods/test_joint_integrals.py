@@ -598,11 +598,10 @@ def test_rows_that_share_a_vector_score_as_they_do_alone():
     np.testing.assert_allclose(together._misses, alone._misses, rtol=1e-4)
 
 
+@pytest.mark.parametrize("batch", [None, [0, 1] * 6])
 @pytest.mark.parametrize(("median", "level"), [(0.02, 6.0), (0.1, 2.0), (0.4, 0.0)])
-def test_guesses_at_unlikely_patterns_move_no_probability_even_if_the_priors_were_off(
-    median, level
-):
-    model, _ = make_model([2] * 6, median, level, rows=90, signal=3)
+def test_guesses_move_no_probability_even_if_the_priors_were_off(batch, median, level):
+    model, _ = make_model([2] * 6, median, level, rows=90, batch=batch, signal=3)
     patterns, components = all_patterns(model), np.concatenate(split_sizes(2))
     priors, scorer = shape_priors(patterns) / 2, Scorer(model, patterns)
     rough = priors * np.random.default_rng(0).lognormal(0, 0.7, len(priors))

@@ -40,8 +40,9 @@ _EDGE = 0.8  # the height at which its Normal best matches a set of zeros
 _DEEPEST = 70.0  # a fall, in logs, that singles can hold
 _HALVINGS = 20
 _PARTS = 30  # no guess takes more than one part in so many of a budget
-# A guess is less sure by these multiples of a curve's variance, and of its Normal fall's square.
-_SKEW, _TAILS = 4.0, 0.3
+_SKEW = 4.0  # a guess is less sure by this multiple of the widest curve's variance
+# The part of a Normal's fall, in logs, that narrow and wide curves may escape by their long tails.
+_ESCAPE, _MOST_ESCAPE = 0.4, 0.8
 
 
 class Stakes(NamedTuple):
@@ -52,8 +53,8 @@ class Stakes(NamedTuple):
     priors: Floats
     ceilings: Floats
     """The most that those may turn out to be."""
-    budget: float
-    """The probability that a row may leave to guesses, if they are sure ones."""
+    budgets: Floats
+    """The probability that each row may leave to guesses, if they are sure ones."""
 
 
 class Guesses(NamedTuple):
@@ -101,10 +102,12 @@ def guess(
     live: Array,
     shares: Vectors,
     dips: Vectors,
+    factor: Lanes,
     stakes: Stakes,
+    budget: float,
     out: Guesses,
 ) -> None:
-    """From the patterns' `shares` of the mass, and their `dips` at `GUESSED_SCALES`."""
+    """From the patterns' `shares` of the mass, their `dips` and a common `factor`, by lane."""
     short_loops()
     scale, normals = single(view(GUESSED_SCALES)[0] * math.sqrt(0.5)), out.normals
     widest = single(0)
@@ -115,6 +118,7 @@ def guess(
         square = single(_EDGE**2) if pooled.unseen[s] else normals[3 * s + 1] / (2 * math.pi)
         normals[3 * s + 2] = rough_log(square)
     floor, doubt = view(listing.floors)[0], 1 + _SKEW * widest
+    escape = _ESCAPE + (_MOST_ESCAPE - _ESCAPE) * minimum(widest, 1)
     whole = sums_by_half(shares[0]) * (stakes.priors[0] / _HALF) + floor
     for i in live:
         first, precision, moment = listing.set_starts[i], single(0), single(0)
@@ -126,14 +130,14 @@ def guess(
         variance = 1 / precision
         fall = minimum(0.5 * (square - moment * moment * variance), _DEEPEST)
         plain = rough_exp(rounded(0.5 * heights - fall, floor)) * sums_by_half(shares[i])
-        plain = plain * rounded(sqrt(2 * math.pi * variance), floor) + floor
+        plain = plain * rounded(factor * sqrt(2 * math.pi * variance), floor) + floor
         view(out.plain)[i], view(out.dipped)[i] = plain, plain * rounded(dips[i], floor)
         mass = plain * view(out.weights)[0] + view(out.dipped)[i] * view(out.weights)[1]
         whole += mass * stakes.priors[i]
         view(out.stakes)[i] = (
-            mass * stakes.ceilings[i] * rounded(doubt * (1 + _TAILS * fall * fall), floor)
+            mass * stakes.ceilings[i] * rounded(doubt * rough_exp(escape * fall), floor)
         )
-    _ration(view(out.stakes), live, sums_by_half(whole) * stakes.budget)
+    _ration(view(out.stakes), live, sums_by_half(whole) * budget)
 
 
 @routine

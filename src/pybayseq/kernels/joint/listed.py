@@ -126,6 +126,13 @@ def greatest_masses(apart: Reduced, sets: Sets, listing: Listing, out: Floats) -
 
 
 @inline
+def _made_up(miss: Lanes, spread: Lanes, sets: Sets, pooled: Pooled) -> Lanes:
+    """The factor for a miss at no difference, at one of `SCALES`. It fades as a square."""
+    freedom = spread * spread / (2 * sets.groups * pooled.variance[sets.whole])
+    return rough_exp(single(miss) / (1 + freedom * freedom))
+
+
+@inline
 def _add(values: Lanes, out: Floats, first: int, second: int, i: int, component: int) -> None:
     """To the rows that own each half of the lanes."""
     one, other = halves(values)
@@ -179,29 +186,28 @@ def pattern_likelihoods(
             if anywhere(mass[i] > least - (credit + log_ceilings[i])):
                 shares[i] = rough_exp(rounded(mass[i] - top, floor))
                 live[alive], alive = i, alive + 1
-        chosen = live[:alive]
+        chosen, budget = live[:alive], min(stakes.budgets[first], stakes.budgets[second])
         counts = list_needs(listing, chosen, marks, live_sets, live_gaps)
-        if stakes.budget:
+        if budget:
             spreads = single(view(GUESSED_SCALES)[0])
             dip_factors(pooled, gap_sets, live_gaps[: counts[1]], spreads, scratch, dips)
             multiply_dips(listing, chosen, dips, factors)
-            guess(pooled, listing, chosen, shares, factors, stakes, guesses)
+            made_up = _made_up(miss, spreads, sets, pooled)
+            guess(pooled, listing, chosen, shares, factors, made_up, stakes, budget, guesses)
         for rung in range(len(SCALES)):
             plain, dipped = stakes.components[rung] > 0, stakes.components[len(SCALES) + rung] > 0
-            if stakes.budget:
+            if budget:
                 chosen = rest[: settle(guesses, live[:alive], rung, rows.owners[row], rest, out)]
                 counts = list_needs(listing, chosen, marks, live_sets, live_gaps)
             if not (len(chosen) and (plain or dipped)):
                 continue
             scale = SCALES[rung] / math.sqrt(2)
             centre, reach, cell = place_levels(sets, pooled, scale)
-            # The log likelihood is quadratic, so the miss fades as the square of this ratio.
-            freedom = scale * scale / (k * double(pooled.variance[sets.whole]))
-            weight = rounded(cell * rough_exp(miss / (1 + freedom * freedom)), floor)
+            spreads = single(SCALES[rung])
+            weight = rounded(cell * double(_made_up(miss, spreads, sets, pooled)), floor)
             for s in live_sets[: counts[0]]:
                 convolve(sets, pooled, s, scale, centre, reach)
             if dipped:
-                spreads = single(SCALES[rung])
                 dip_factors(pooled, gap_sets, live_gaps[: counts[1]], spreads, scratch, dips)
                 multiply_dips(listing, chosen, dips, factors)
             for i in chosen:

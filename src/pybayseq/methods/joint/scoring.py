@@ -36,7 +36,8 @@ _SKEWED = 0.1  # and with ten
 _SCATTERED = 8  # reads
 _UNSURE = 0.1  # a probability's variance x a log rate's; under it, errors are up to 0.007
 _WORTH_A_FIT = 0.005  # a posterior probability
-_GUESSED = 0.06  # a row's budget for guesses, which then move a probability by up to 0.002
+_GUESSED = 0.06  # a row's budget for guesses, which then seldom move a probability by over 0.002
+_HUGE, _SELDOM = 3.0, 0.2  # a dispersion, and its probability
 _UNSEEN = 3e-4  # the prior that a pattern may have beyond what a sample of rows shows
 _EVERY = -1.0  # a probability that every part is over
 _MENDED = 0.012  # a miss, in probability; sharing it out leaves about a quarter, and at worst most
@@ -91,7 +92,7 @@ class Scorer:
         rows = Scorable(apart.curves, apart.kept, apart.ties, weights, alike, owners)
         if copies == 2:
             rows = shared(rows, self.levels[block])
-        misses, stakes = np.empty(len(out)), self._stakes(components, priors)
+        misses, stakes = np.empty(len(out)), self._stakes(components, priors, nodes, weights)
         pattern_likelihoods(rows, self._sets, self._listing, stakes, misses, out)
         self._misses[block] = misses
         return out
@@ -117,11 +118,15 @@ class Scorer:
             wild = _alike(values, priors) > np.maximum(10 * odds, _WORTH_A_FIT)
         return values
 
-    def _stakes(self, components: Floats, priors: Floats | None) -> Stakes:
+    def _stakes(
+        self, components: Floats, priors: Floats | None, nodes: Floats, weights: Floats
+    ) -> Stakes:
+        """A guess takes one dispersion for all, so rows that may have a huge one get none."""
         if priors is None or len(priors) <= _FEW:
             even = np.ones(len(self._patterns))
-            return Stakes(components, even, even, 0.0)
-        return Stakes(components, priors, priors + _UNSEEN, _GUESSED)
+            return Stakes(components, even, even, np.zeros(len(nodes)))
+        tame = row_sums(np.exp(weights) * (nodes > np.log(_HUGE))) < _SELDOM
+        return Stakes(components, priors, priors + _UNSEEN, _GUESSED * tame)
 
     def _worth(self, block: Block) -> Floats | float:
         """The probability above which a part of a row is refitted, if the row is."""
