@@ -105,12 +105,13 @@ def groups():
         if name == "mammary" and find_spec("edgepython"):  # quick enough to take turns
             works = [partial(timing.edgepython_ql, counts, sheet)]
             works.append(partial(pybayseq.fit, counts, sheet, group="group", threads=2))
-            theirs, time_taken = timing.race(works, time.perf_counter, 7)
+            times = timing.turns(works, time.perf_counter, 25)
         else:
-            theirs = timing.edgepython_seconds(counts, sheet)
-        return name, theirs, time_taken, time_taken / theirs, peak
+            times = np.array([[timing.edgepython_seconds(counts, sheet), time_taken]])
+        theirs, ours = times.min(axis=0)
+        return name, theirs, ours, ours / theirs, np.median(times[:, 1] / times[:, 0]), peak
 
-    header = ["Data", "edgePython", "joint", "Ratio", "GB"]
+    header = ["Data", "edgePython", "joint", "Ratio of the best", "Median ratio", "GB"]
     timing.print_table(header, map(row, ["mammary", "fission"]))
 
 

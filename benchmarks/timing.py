@@ -18,8 +18,8 @@ from validation.peers import markdown_row
 PEERS_R = Path(__file__).with_name("peers.R")
 
 
-def race(works, clock=time.process_time, runs=3):
-    """Each one's best time. They take turns, so that a busy spell on the machine slows all alike.
+def turns(works, clock, runs):
+    """Runs x works of times. They take turns, so that a busy spell on the machine slows all alike.
 
     The first round, which may compile, does not count.
     """
@@ -29,7 +29,12 @@ def race(works, clock=time.process_time, runs=3):
         work()
         return clock() - start
 
-    return np.min([list(map(once, works)) for _ in range(1 + runs)][1:], axis=0).tolist()
+    return np.array([list(map(once, works)) for _ in range(1 + runs)][1:])
+
+
+def race(works, clock=time.process_time, runs=3):
+    """Each one's best time."""
+    return turns(works, clock, runs).min(axis=0).tolist()
 
 
 def seconds(work, clock=time.process_time, runs=3):

@@ -126,7 +126,7 @@ class Scorer:
             even = np.ones(len(self._patterns))
             return Stakes(components, even, even, np.zeros(len(nodes)))
         tame = row_sums(np.exp(weights) * (nodes > np.log(_HUGE))) < _SELDOM
-        return Stakes(components, priors, priors + _UNSEEN, _GUESSED * tame)
+        return Stakes(components, priors, priors + _UNSEEN, np.where(tame, _GUESSED, 0.0))
 
     def _worth(self, block: Block) -> Floats | float:
         """The probability above which a part of a row is refitted, if the row is."""
