@@ -2,13 +2,16 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint
+.PHONY: demo test slow-test lint
 
 demo: .venv/.run
 	$(BIN)/pybayseq demo
 
 test: .venv/.test
 	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist worksteal
+
+slow-test: .venv/.test
+	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist worksteal -m slow
 
 lint: .venv/.lint
 	$(BIN)/ruff check .

@@ -187,6 +187,7 @@ def test_the_many_patterns_with_many_sets_do_not_outweigh_the_data():
     ("design", "family"),
     [("01 000 000 000 111 111 111 111", "all"), ("01" + " 00" * 6 + " 11" * 6, "ordered")],
 )
+@pytest.mark.slow
 def test_many_groups_in_batches_that_meet_through_one_keep_the_stated_rate(design, family):
     rng, batch = np.random.default_rng(0), [int(x) for x in design if x.isdigit()]
     groups = np.repeat(range(len(design.split())), [len(x) for x in design.split()])
@@ -278,7 +279,7 @@ def test_an_idle_batch_adds_no_evidence_to_faint_rows_of_many_groups(k, family):
     assert adjusted.to_numpy() == pytest.approx(plain.to_numpy(), abs=0.15)
 
 
-@pytest.mark.parametrize("family", ["one-vs-rest", "ordered"])
+@pytest.mark.parametrize("family", ["one-vs-rest", pytest.param("ordered", marks=pytest.mark.slow)])
 def test_families_work_for_many_groups_in_unbalanced_batches(family):
     counts, sheet, _ = datasets.experiment([2] * 80, features=24, changed=0)
     counts.iloc[0] = np.rint(np.repeat([1e5] * 79 + [3e6], 2) * sheet["size"])

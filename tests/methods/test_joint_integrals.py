@@ -146,6 +146,7 @@ def test_two_groups_with_a_covariate(batch, median, level):
 
 
 @pytest.mark.parametrize("level", [0.0, np.log(50)])
+@pytest.mark.slow
 def test_a_group_of_zeros_that_has_a_batch_to_itself(level):
     batch = [0, 0, 1, 1, 1, 1, 1]
     model, weights = make_model((4, 3), 0.4, level, rows=12, batch=batch)
@@ -239,6 +240,7 @@ def test_a_group_of_zeros_beside_counts_of_1e7(groups):
 
 
 @pytest.mark.parametrize(("median", "level"), [(0.03, 1.5), (0.5, 3.0)])
+@pytest.mark.slow
 def test_three_groups_with_the_usual_dip(median, level):
     model, weights = make_model((3, 2, 3), median, level, rows=4)
     found = pattern_posteriors(model, weights, np.arange(-18, 10, 0.06), dips=1)
@@ -268,6 +270,7 @@ def test_many_groups_with_a_covariate(replicates, batch, level):
 
 
 @pytest.mark.parametrize(("median", "level"), [(0.05, 0.5), (0.4, 4.0)])
+@pytest.mark.slow
 def test_groups_that_meet_only_through_a_third(median, level):
     batch = [0, 0, 1, 1, 0, 0, 0, 1, 1, 1]
     model, weights = make_model((4, 3, 3), median, level, rows=3, batch=batch)
@@ -326,6 +329,7 @@ def sampling_errors(model, dips=(1,), samples=1024):
         ("01234 001 223 44", 0.4, 3.0),
     ],
 )
+@pytest.mark.slow
 def test_many_covariates_and_every_dip(design, median, level):
     model = model_of_design(design, median, level, rows=3)
     assert sampling_errors(model, dips=(1, len(SCALES))).max() < 0.01
@@ -422,6 +426,7 @@ def test_a_slope_that_parts_the_reads_from_the_zeros():
 
 
 @pytest.mark.parametrize(("design", "rows"), [("00000 00000", 30), ("0000 000 000", 12)])
+@pytest.mark.slow
 def test_groups_that_vary_much_along_shared_directions(design, rows):
     model, rng = model_of_design(design, 0.15, 4.0, rows), np.random.default_rng(0)
     groups = model.data.membership
@@ -433,6 +438,7 @@ def test_groups_that_vary_much_along_shared_directions(design, rows):
     assert sampling_errors(redesigned(model, shared), samples=512).max() < 0.01
 
 
+@pytest.mark.slow
 def test_shared_variation_that_blurs_one_comparison_most():
     model, rng = model_of_design("000 000 000", 0.05, 5.0, rows=9), np.random.default_rng(0)
     directions = rng.normal(0, 0.3, (9, 2)) + np.outer(model.data.membership == 2, [1, 0])
@@ -464,6 +470,7 @@ def test_a_single_read_is_no_evidence_where_variation_is_shared(groups):
     np.testing.assert_allclose(odds.mean(axis=-1), 1, atol=0.02)
 
 
+@pytest.mark.slow
 def test_six_groups_in_batches_that_meet_through_one():
     model = model_of_design("01 00 00 00 11 11", 0.05, 4.0, rows=2)
     assert sampling_errors(model, samples=128).max() < 0.01
@@ -484,6 +491,7 @@ def test_a_list_of_patterns_that_none_of_the_rows_has(design):
     np.testing.assert_allclose(listed_posteriors(model, patterns), slow, atol=0.01)
 
 
+@pytest.mark.slow
 def test_shared_variation_that_ties_five_groups():
     model, rng = model_of_design("00 00 00 00 00", 0.05, 5.0, rows=3), np.random.default_rng(0)
     directions = rng.normal(0, 0.3, (10, 2)) + np.outer(model.data.membership > 2, [0.7, 0])
@@ -548,7 +556,10 @@ def unlisted_errors(model, order=None):
 
 
 @pytest.mark.parametrize("design", ["01 00 00 00 11 11 11 11", "01 01 01 01 01 01 01 01"])
-@pytest.mark.parametrize(("order", "rows"), [(None, 6), ([3, 0, 1, 7, 2, 6, 5, 4], 30)])
+@pytest.mark.parametrize(
+    ("order", "rows"),
+    [pytest.param(None, 6, marks=pytest.mark.slow), ([3, 0, 1, 7, 2, 6, 5, 4], 30)],
+)
 def test_eight_faint_groups_in_batches(design, order, rows):
     model = model_of_design(design, 0.1, 1.5, rows)
     assert unlisted_errors(model, order)[0].max() < 0.01
